@@ -13,7 +13,7 @@ from confluent_kafka import TopicPartition
 from benchmarks.apps import PLAYERS, SHARDS, backlog, cpu_seconds, kafka, loaded
 from benchmarks.common import best_rate, report
 from stream_rating.local.jars import jar_folder
-from stream_rating.service.clients import Reader, Writer
+from stream_rating.worker.kafka.clients import Reader, Writer
 from tests.support import ROOT, until
 
 PEERS = Path(__file__).parent / "peers"

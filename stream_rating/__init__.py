@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from stream_rating.errors import RatingError, Refused
+from stream_rating.contract.errors import RatingError, Refused
 
 if TYPE_CHECKING:
     from stream_rating.rater import Rater

@@ -11,9 +11,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
-from stream_rating.errors import RatingError, Refused, quoted
-from stream_rating.events.fields import as_time
-from stream_rating.settings import Layout, Model, Models, validated
+from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.fields import as_time
+from stream_rating.contract.settings import Layout, Model, Models, validated
 
 DEFAULT_PARTITIONS = 4
 _Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]

@@ -11,17 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stream_rating import events
-from stream_rating.errors import RatingError, Refused, quoted
-from stream_rating.events.fields import as_name
+from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.fields import as_name
+from stream_rating.contract.outcomes import Change, Outcome
+from stream_rating.contract.settings import Layout, Models, validated
 from stream_rating.files.state import open_state
-from stream_rating.outcomes import Change, Outcome
 from stream_rating.pool.arrays import RatedArrays, rate_arrays
 from stream_rating.pool.board import Board, Standing
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.predict import Prediction, predict
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.summary import describe
-from stream_rating.settings import Layout, Models, validated
 from stream_rating.shard.shard import Shard
 
 

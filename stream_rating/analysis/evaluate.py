@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_rating.analysis.history import History, Pairs, pairs_of
+from stream_rating.contract.settings import Model
 from stream_rating.model.state import BINS, Array
-from stream_rating.settings import Model
 
 OURS = "stream-rating"
 _BLOCKS, _RESAMPLES = 100, 1000

@@ -9,7 +9,7 @@ from scipy.special import expit, log_expit
 
 from stream_rating.analysis.fit import Design, estimate
 from stream_rating.analysis.simulate import Simulation, World
-from stream_rating.model.presets import STATIC_SIGMA
+from stream_rating.model.parameters import STATIC_SIGMA
 from stream_rating.model.state import SCALE, Array
 from stream_rating.rater import Rater
 

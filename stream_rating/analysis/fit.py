@@ -9,10 +9,10 @@ from scipy.sparse.linalg import cg
 from scipy.special import expit, log_expit
 
 from stream_rating.analysis.history import History, pairs_of
-from stream_rating.errors import RatingError
-from stream_rating.model.presets import STATIC_SIGMA
+from stream_rating.contract.errors import RatingError
+from stream_rating.contract.settings import Model
+from stream_rating.model.parameters import STATIC_SIGMA
 from stream_rating.model.state import NOBODY, SCALE, Array
-from stream_rating.settings import Model
 
 Z95 = 1.959964
 EXACT_UP_TO = 3000  # players; past it, a part of each variance is sampled

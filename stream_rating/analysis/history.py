@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rating.errors import RatingError, quoted
+from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.settings import Model, Models
 from stream_rating.events import Event, Forget, Match, Void
 from stream_rating.model import rules
-from stream_rating.model.game import SCRATCH
 from stream_rating.model.state import CHANGE, MATCH, NOBODY, SEAT, Array
+from stream_rating.model.steps.game import SCRATCH
 from stream_rating.pool.batch import Batch
 from stream_rating.pool.engine import Engine
 from stream_rating.pool.express import Run
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.window import key_of
-from stream_rating.settings import Model, Models
 
 MAX_PAIRS = 50_000_000
 _FLUSH_MATCHES = 10_000

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_rating.analysis.evaluate import Scores
 from stream_rating.analysis.experiment import BATCH, PLAYERS, RULES, Trial
-from stream_rating.errors import RatingError
+from stream_rating.contract.errors import RatingError
 from stream_rating.model.state import Array
 from stream_rating.theory import approximate
 

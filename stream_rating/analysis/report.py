@@ -8,9 +8,9 @@ import numpy as np
 from stream_rating.analysis import plots
 from stream_rating.analysis.evaluate import OURS, Scores, compare, for_people
 from stream_rating.analysis.history import History
+from stream_rating.contract.settings import Model
 from stream_rating.model.state import Array
 from stream_rating.pool.board import Board, Standing
-from stream_rating.settings import Model
 
 _LISTED, _TRACED, _POINTS = 25, 5, 500
 _HEAD = """<!doctype html>

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_rating.errors import RatingError
+from stream_rating.contract.errors import RatingError
 from stream_rating.model.state import DAY_S, SCALE, Array
 
 START_S = 1_767_225_600.0  # 2026-01-01

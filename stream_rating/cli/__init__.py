@@ -5,9 +5,21 @@ import sys
 
 import typer
 
-from stream_rating.cli import demo, evaluate, experiment, export, fit, importing, predict, rate, send, simulate, worker
-from stream_rating.cli.show import say
-from stream_rating.errors import RatingError
+from stream_rating.cli.commands import (
+    demo,
+    evaluate,
+    experiment,
+    export,
+    fit,
+    import_ratings,
+    predict,
+    rate,
+    send,
+    simulate,
+    worker,
+)
+from stream_rating.cli.terminal import say
+from stream_rating.contract.errors import RatingError
 
 app = typer.Typer(
     help="Skill ratings for ladders, sports and model arenas: live from Kafka, or from files.",
@@ -29,7 +41,7 @@ for command in (
     export.export,
 ):
     app.command(short_help=(command.__doc__ or "").splitlines()[0])(command)
-app.command("import", short_help="Turn another system's ratings into seed events.")(importing.import_ratings)
+app.command("import", short_help="Turn another system's ratings into seed events.")(import_ratings.import_ratings)
 
 
 def main() -> None:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from stream_rating.cli.show import Refusals, printable, say
+from stream_rating.cli.terminal import Refusals, printable, say
 from stream_rating.config import Settings
-from stream_rating.errors import RatingError, Refused, quoted
+from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.files.lines import Line
 from stream_rating.files.read import Reader
 

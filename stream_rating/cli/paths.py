@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from stream_rating.errors import RatingError, quoted
+from stream_rating.contract.errors import RatingError, quoted
 
 
 def check_paths(files: Sequence[str], outputs: Sequence[str | Path | None] = (), config: Path | None = None) -> None:

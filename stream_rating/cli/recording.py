@@ -2,9 +2,9 @@
 
 from stream_rating.analysis.history import History, Recorder
 from stream_rating.cli.inputs import Inputs
-from stream_rating.cli.show import say
-from stream_rating.errors import RatingError
-from stream_rating.settings import Models
+from stream_rating.cli.terminal import say
+from stream_rating.contract.errors import RatingError
+from stream_rating.contract.settings import Models
 from stream_rating.shard.shard import Shard
 
 

@@ -1,7 +1,7 @@
 """Events in: their shapes, their limits, and the one parser that every entry point uses."""
 
+from stream_rating.contract.events import Adjust, Control, Event, Forget, Match, Season, Seed, StandIn, Void
 from stream_rating.events.parse import encode, parse, parse_line_up
-from stream_rating.events.shapes import Adjust, Control, Event, Forget, Match, Season, Seed, StandIn, Void
 
 __all__ = [
     "Adjust",

@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 
-from stream_rating.errors import Refused, quoted
-from stream_rating.events.fields import as_name
-from stream_rating.events.shapes import MAX_PLAYERS, MAX_TEAMS, MENDS, Match, StandIn
+from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.events import MAX_PLAYERS, MAX_TEAMS, MENDS, Match, StandIn
+from stream_rating.contract.fields import as_name
 
 
 def check_line_up(match: Match) -> None:

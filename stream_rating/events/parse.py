@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from stream_rating.errors import Refused, quoted
-from stream_rating.events import shapes
-from stream_rating.events.fields import as_name, as_time, from_timestamp
+from stream_rating.contract import events as shapes
+from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.events import MAX_DEPTH, MAX_META_BYTES, MAX_RECORD_BYTES, MENDS, Control, Event, Match
+from stream_rating.contract.fields import as_name, as_time, from_timestamp
 from stream_rating.events.match import check_line_up, check_result
-from stream_rating.events.shapes import MAX_DEPTH, MAX_META_BYTES, MAX_RECORD_BYTES, MENDS, Control, Event, Match
 
 T = TypeVar("T")
 

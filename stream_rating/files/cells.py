@@ -5,7 +5,7 @@ import re
 import unicodedata
 from datetime import date, time
 
-from stream_rating.errors import Refused, quoted
+from stream_rating.contract.errors import Refused, quoted
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "*", "?", "\\n", "tbd", "tba"}
 _YES, _NO = {"true", "t", "yes", "y", "1", "x", "wahr", "vrai"}, {"false", "f", "no", "n", "0", "falsch", "faux"}

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
-from stream_rating.errors import RatingError, Refused, quoted
-from stream_rating.events.fields import as_time
+from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.fields import as_time
 from stream_rating.files.cells import is_missing
 
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?) ?([./-]) ?(\d\d?) ?\2 ?(?:\d{4}|\d\d)(?!\d)")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stream_rating.errors import RatingError
+from stream_rating.contract.errors import RatingError
 from stream_rating.files.tables import Table, from_rows
 
 _KINDS = ("pandas", "polars")

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 from msgspec import Struct
 from xopen import xopen
 
-from stream_rating.errors import RatingError, quoted
-from stream_rating.events.shapes import MAX_RECORD_BYTES
+from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.events import MAX_RECORD_BYTES
 
 MAX_TABLE_BYTES = 2**30
 MAX_EXPANSION = 200  # times, once past MAX_FILLER_BYTES

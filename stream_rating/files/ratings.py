@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from stream_rating import events
-from stream_rating.errors import RatingError, Refused, quoted
+from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.settings import Models
 from stream_rating.files.cells import as_number, is_missing, squash
 from stream_rating.files.dates import Calendar
 from stream_rating.files.lines import Line, opened
 from stream_rating.files.tables import decode, json_records, read_table
 from stream_rating.model.state import SCALE
-from stream_rating.settings import Models
 
 _PROBIT_TO_LOGIT = 1.702  # keeps the two curves within 0.01 of each other
 _SMALL_UNITS = 5  # points. On a scale whose unit is more, as TrueSkill's is, no comma marks thousands.

@@ -9,9 +9,9 @@ from itertools import islice
 
 import msgspec
 
-from stream_rating.errors import RatingError, Refused, quoted
+from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.settings import Layout
 from stream_rating.files.lines import Line, Source, numbered, opened
-from stream_rating.settings import Layout
 
 _BATCH = 10_000
 _LISTED = 10

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from stream_rating.errors import RatingError, Refused, quoted
+from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.files.cells import as_number, is_missing, squash
 from stream_rating.files.roles import SIDES
 

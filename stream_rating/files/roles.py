@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from stream_rating.errors import RatingError, quoted
+from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.files.cells import squash
 
 # The words for the two sides. Where a table has several such pairs, the earlier one names the players.

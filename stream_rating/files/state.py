@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stream_rating.errors import RatingError, quoted
-from stream_rating.settings import Models
+from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.settings import Models
 from stream_rating.shard.restore import TABLES, Damaged, Restore
 from stream_rating.shard.rows import Rows
 from stream_rating.shard.shard import Shard

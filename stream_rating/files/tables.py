@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from stream_rating.errors import RatingError, quoted
+from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.files import pgn
 from stream_rating.files.cells import as_text
 from stream_rating.files.lines import check_size
@@ -24,7 +24,7 @@ _SEPARATORS = "\t;|,"  # the comma last, as it is the likeliest to be part of a 
 # Left free to choose among all, or by how natural the text looks, the library garbles short files.
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 
-Rows = Iterable[tuple[int, Sequence[Any]]]
+NumberedRows = Iterable[tuple[int, Sequence[Any]]]
 IsHeader = Callable[[Sequence[str]], bool]
 
 
@@ -98,7 +98,7 @@ def from_records(kind: str, records: Iterable[tuple[int, Mapping[str, Any]]]) ->
     return from_rows(kind, header, ((line, [record.get(name) for name in header]) for line, record in records))
 
 
-def from_rows(kind: str, header: Sequence[Any], rows: Rows) -> Table:
+def from_rows(kind: str, header: Sequence[Any], rows: NumberedRows) -> Table:
     if len(header) > MAX_COLUMNS:
         raise RatingError(f"It has over {MAX_COLUMNS:,} columns: keep those that describe the matches.")
     names = [as_text(name) for name in header]
@@ -115,7 +115,7 @@ def from_rows(kind: str, header: Sequence[Any], rows: Rows) -> Table:
     return Table(kind, names, tidy())
 
 
-def _under_header(kind: str, rows: Rows, is_header: IsHeader) -> Table:
+def _under_header(kind: str, rows: NumberedRows, is_header: IsHeader) -> Table:
     """Skips any title. If no row will do for a header, the fullest stands in, for the error message."""
     rows = iter(rows)
     top = list(islice(rows, _TITLE_ROWS)) or [(1, [])]
@@ -143,7 +143,7 @@ def _delimited(text: str, is_header: IsHeader) -> Table:
         separator = _separator(text, is_header)
         reader = csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True)
 
-        def rows() -> Rows:
+        def rows() -> NumberedRows:
             line = 1
             for row in reader:
                 if any("\n" in cell and cell.count(separator) > len(row) for cell in row if reader.line_num > line):

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from stream_rating.errors import RatingError
+from stream_rating.contract.errors import RatingError
 
 _POM = Path(__file__).with_name("pom.xml")
 

@@ -2,7 +2,7 @@
 
 import math
 
-from stream_rating.model.jit import kernel, step
+from stream_rating.model.compiled.jit import kernel, step
 from stream_rating.model.state import DAY_S, Array
 
 LEAP_S = 7 * DAY_S

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from stream_rating.model.jit import step
+from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import BINS, Record
 
 HORIZON = 5000  # matches, after which a match counts 1/e

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from stream_rating.model import dense, scalar
-from stream_rating.model.dual import LANES
-from stream_rating.model.game import enrol, make_room, restate
-from stream_rating.model.jit import kernel
+from stream_rating.contract.settings import Model
+from stream_rating.model.compiled.dual import LANES
+from stream_rating.model.compiled.jit import kernel
+from stream_rating.model.rules import dense, scalar
 from stream_rating.model.state import SCALE, Array, State, grow
-from stream_rating.settings import Model
+from stream_rating.model.steps.game import enrol, make_room, restate
 
 AFRESH = 1e7  # a fall in `kept` that no matches could make: nothing before it is left to refund
 _LEAST_SIGMA = 1e-3  # Φ must stay positive definite

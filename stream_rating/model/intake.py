@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from stream_rating.model.clock import Clock, advance
-from stream_rating.model.jit import kernel
+from stream_rating.model.compiled.jit import kernel
 from stream_rating.model.state import Array
 
 ACCEPTED, SEEN, TOO_FAR = range(1, 4)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from stream_rating.model.dual import LANES
+from stream_rating.model.compiled.dual import LANES
 
 Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any  # one element of a structured array

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rating.events.shapes import MAX_NAME_BYTES
-from stream_rating.model.jit import helper, kernel
+from stream_rating.contract.events import MAX_NAME_BYTES
+from stream_rating.model.compiled.jit import helper, kernel
 from stream_rating.model.state import MAX_BLOCK, Array, Record
 from stream_rating.plain.text import (
     BACKSLASH,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_rating.model.jit import helper, kernel
+from stream_rating.model.compiled.jit import helper, kernel
 from stream_rating.model.state import Array
 
 QUOTE, COMMA, COLON, MINUS, BACKSLASH, ZERO, NEWLINE = b'",:-\\0\n'

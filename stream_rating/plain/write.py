@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 import numpy as np
 
-from stream_rating.model.jit import helper, kernel
+from stream_rating.model.compiled.jit import helper, kernel
 from stream_rating.model.state import Array
 from stream_rating.plain.scan import Scan
 from stream_rating.plain.text import (

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stream_rating.errors import Refused
-from stream_rating.events.fields import as_name
-from stream_rating.events.shapes import MAX_PLAYERS
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.events import MAX_PLAYERS
+from stream_rating.contract.fields import as_name
 from stream_rating.model import clock, rules
 from stream_rating.model.state import CHANGE, MATCH, SEAT, Array
 from stream_rating.pool.pool import LAST_S

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from stream_rating.contract.outcomes import Change, Outcome
 from stream_rating.events import Match
 from stream_rating.model import rules
 from stream_rating.model.state import CHANGE, MATCH, NOBODY, SEAT, Array
-from stream_rating.outcomes import Change, Outcome
 from stream_rating.pool.admission import NO_ID
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.refunds import pack_refund

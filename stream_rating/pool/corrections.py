@@ -5,12 +5,12 @@ from bisect import bisect_left
 
 import numpy as np
 
-from stream_rating.errors import Refused, quoted
+from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.outcomes import Change
 from stream_rating.events import Adjust, Forget, Seed, Void
-from stream_rating.model import edits, presets
-from stream_rating.model.dynamics import GROWTH_GAMES
+from stream_rating.model import edits, parameters
 from stream_rating.model.state import NOBODY, Array
-from stream_rating.outcomes import Change
+from stream_rating.model.steps.dynamics import GROWTH_GAMES
 from stream_rating.pool.ledger import lines
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
@@ -30,7 +30,7 @@ def seed(registry: Registry, pool: Pool, event: Seed) -> list[Change]:
     before = pool.model.initial if slot is None else float(registry.state.players["rating"][slot, 0])
     if slot is None:
         slot = registry.join(pool, event.player)
-    sigma = presets.learnt(registry.record(pool))["initial_sigma"] if event.sigma is None else event.sigma
+    sigma = parameters.learnt(registry.record(pool))["initial_sigma"] if event.sigma is None else event.sigma
     edits.place(registry.state, pool.model, pool.number, pool.dense_members(), slot, event.rating, sigma)
     player = registry.state.players[slot]
     player["games"], player["played"] = event.games or 0, math.nan if event.time is None else event.time.timestamp()
@@ -72,7 +72,7 @@ def void(registry: Registry, pool: Pool, event: Void) -> list[Change]:
     ]
     slots = seats["player"].astype(np.intp)
     games = players["games"][slots]
-    practice = presets.learnt(registry.record(pool))["growth"] / (games + 9) * (games <= GROWTH_GAMES)
+    practice = parameters.learnt(registry.record(pool))["growth"] / (games + 9) * (games <= GROWTH_GAMES)
     refunds = -np.exp(np.minimum(players["kept"][slots] - seats["kept"], 0)) * (seats["delta"] + practice)
     players["games"][slots] -= 1
     if model.movers == "zero-sum" and len(slots):  # the total comes before the floor

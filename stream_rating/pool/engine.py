@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from stream_rating import events
+from stream_rating.contract.outcomes import Change, Outcome
 from stream_rating.events import Control, Event, Match
-from stream_rating.outcomes import Change, Outcome
 from stream_rating.plain import write
 from stream_rating.pool import corrections
 from stream_rating.pool.admission import NO_ID, REPEAT, Admission

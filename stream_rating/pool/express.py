@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_digest
 
-from stream_rating.errors import Refused
-from stream_rating.events.fields import as_time, from_timestamp
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.fields import as_time, from_timestamp
 from stream_rating.model import intake
 from stream_rating.model.state import MATCH, NOBODY, SEAT, Array
 from stream_rating.plain import write

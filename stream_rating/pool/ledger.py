@@ -2,8 +2,8 @@
 
 import math
 
+from stream_rating.contract.outcomes import Change
 from stream_rating.model.state import Array
-from stream_rating.outcomes import Change
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 

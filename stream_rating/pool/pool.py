@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from stream_rating.errors import Refused
-from stream_rating.events.fields import EPOCH
-from stream_rating.model import clock, dense
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.fields import EPOCH
+from stream_rating.contract.settings import Model
+from stream_rating.model import clock
+from stream_rating.model.rules import dense
 from stream_rating.model.state import DAY_S, Array
 from stream_rating.pool.refunds import Refunds
 from stream_rating.pool.window import IdWindow
-from stream_rating.settings import Model
 
 _TRIM_EVERY = 1024  # matches
 _YEAR_S = 365.25 * DAY_S

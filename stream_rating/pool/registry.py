@@ -1,10 +1,10 @@
 """All the pools of one shard, and the arrays that they share."""
 
-from stream_rating.errors import Refused
-from stream_rating.model import presets
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.settings import Models
+from stream_rating.model import parameters
 from stream_rating.model.state import MAX_BLOCK, Record, empty_state, grow
 from stream_rating.pool.pool import Pool
-from stream_rating.settings import Models
 
 MAX_POOLS = 100_000
 MAX_SLOTS = 200_000_000
@@ -29,8 +29,8 @@ class Registry:
         self.pools[pool.name] = pool
         grow(self.state.pools, len(self.pools))
         grow(self.state.models, len(self.pools))
-        self.state.models[pool.number] = model = presets.compile_model(pool.model)
-        presets.start_pool(self.record(pool), model)
+        self.state.models[pool.number] = model = parameters.compile_model(pool.model)
+        parameters.start_pool(self.record(pool), model)
 
     def record(self, pool: Pool) -> Record:
         return self.state.pools[pool.number]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from stream_rating.contract.outcomes import Outcome
 from stream_rating.model import edits
-from stream_rating.outcomes import Outcome
 from stream_rating.pool.ledger import lines
 from stream_rating.pool.registry import Registry
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stream_rating.model import convergence, presets
+from stream_rating.model import convergence, parameters
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -14,7 +14,7 @@ def outline(pool: Pool) -> dict[str, Any]:
 
 def describe(registry: Registry, pool: Pool) -> dict[str, Any]:
     record, model = registry.record(pool), pool.model
-    learnt = presets.learnt(record)
+    learnt = parameters.learnt(record)
     rating = model.initial + learnt["entrant"] + learnt["growth"] / 10  # as they enter their first match
     return outline(pool) | {
         "model": {name: model.value(name) for name in ("preset", "rule", "restriction", "initial", "team")},

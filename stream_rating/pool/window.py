@@ -9,11 +9,11 @@ import msgspec
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from stream_rating.errors import Refused, quoted
+from stream_rating.contract.errors import Refused, quoted
 from stream_rating.events import Control, Match
 from stream_rating.model import intake
 from stream_rating.model.clock import UNSET, Clock
-from stream_rating.model.jit import machine_code
+from stream_rating.model.compiled.jit import machine_code
 from stream_rating.model.state import Array
 from stream_rating.pool.journal import Journal
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import msgspec
 
-from stream_rating.errors import Refused
-from stream_rating.events.shapes import MAX_RECORD_BYTES
-from stream_rating.outcomes import Outcome
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.events import MAX_RECORD_BYTES
+from stream_rating.contract.outcomes import Outcome
 
 _encoder = msgspec.json.Encoder()
 encode = _encoder.encode

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import numpy as np
 
-from stream_rating.errors import RatingError, quoted
-from stream_rating.model import edits, presets
+from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.settings import Models, changed_settings
+from stream_rating.model import edits, parameters
 from stream_rating.model.state import PLAYER, POOL, Array, grow
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
-from stream_rating.settings import Models, changed_settings
 from stream_rating.shard import rows
 from stream_rating.shard.rows import PHI_END, THETA_BYTES, Cursor, Row
 
@@ -150,8 +150,8 @@ class Restore:
         told = set()
         for pool in self._registry.pools.values():
             if changes := ", ".join(changed_settings(stored[pool.name], pool.model, pool.name)):
-                old, new = presets.compile_model(stored[pool.name]), presets.compile_model(pool.model)
-                presets.repin(self._registry.record(pool), old, new)
+                old, new = parameters.compile_model(stored[pool.name]), parameters.compile_model(pool.model)
+                parameters.repin(self._registry.record(pool), old, new)
                 self._registry.changed.add(pool)
                 if changes not in told:
                     told.add(changes)

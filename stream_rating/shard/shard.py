@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import msgspec
 import numpy as np
 
-from stream_rating.errors import Refused
+from stream_rating.contract.errors import Refused
 from stream_rating.events import Match, parse
 from stream_rating.model.state import Array
 from stream_rating.plain.scan import Scan, scan

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from stream_rating import events
-from stream_rating.errors import Refused, quoted
+from stream_rating.contract.errors import Refused, quoted
 from stream_rating.shard.shard import Step
 
 Transform = Callable[[bytes], Any]

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, get_args
 
+from stream_rating.contract.settings import Models, Rule
 from stream_rating.pool.registry import Registry
-from stream_rating.settings import Models, Rule
 from stream_rating.shard.restore import TABLES, Restore
 from stream_rating.shard.shard import Shard
 

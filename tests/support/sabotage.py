@@ -5,8 +5,8 @@ import os
 import sys
 
 from stream_rating.cli import main
-from stream_rating.service.log import Log
 from stream_rating.shard.shard import Shard
+from stream_rating.worker.kafka.log import Log
 
 commit, apply = Log.commit, Shard.apply
 

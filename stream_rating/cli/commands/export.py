@@ -1,0 +1,41 @@
+"""`stream-rating export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from stream_rating.cli import options
+from stream_rating.contract.errors import RatingError
+
+
+def export(
+    state: Annotated[Path | None, Option(metavar="PATH", help="A state file, in place of a deployment.")] = None,
+    broker: options.Broker = None,
+    app_id: options.AppId = None,
+    format: options.Format = options.Formats.csv,
+    top: options.Top = None,
+    config: options.Config = None,
+) -> None:
+    """Write every rating of a state file, or of a deployment, running or not."""
+    from stream_rating.cli.leaderboards import leaderboards
+    from stream_rating.cli.listings import Listing, show_listings
+    from stream_rating.config import load
+    from stream_rating.files.state import open_state
+
+    listings: list[Listing] = []
+    if state and broker:
+        raise RatingError("Give --state or --broker, not both.")
+    if state:
+        with open_state(state, write=False) as file:
+            listings += leaderboards(file.restore(None).registry, {})
+    else:
+        import asyncio
+
+        from stream_rating.worker.kafka.export import read_shards
+
+        deployment = load(config, {"broker": broker, "app_id": app_id}).deployment
+        if not deployment.broker:
+            raise RatingError("Give --state PATH, or --broker HOST:PORT.")
+        asyncio.run(read_shards(deployment, lambda registry: listings.extend(leaderboards(registry, {}))))
+    show_listings(sorted(listings, key=lambda listing: listing.pool), format, top)

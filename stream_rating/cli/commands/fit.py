@@ -1,0 +1,37 @@
+"""`stream-rating fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from stream_rating.cli import options
+from stream_rating.cli.paths import check_paths
+
+
+def fit(
+    files: options.Files,
+    anchor: Annotated[
+        str | None, Option(metavar="PLAYER=RATING", help="Shift the board to put a player there.")
+    ] = None,
+    pairs: Annotated[int, Option(min=0, max=1000, metavar="N", help="Add the top N's chances against each other.")] = 0,
+    seeds: Annotated[Path | None, Option(metavar="PATH", help="Write seed events, to start a live pool from.")] = None,
+    top: options.Top = None,
+    format: options.Format = options.Formats.table,
+    column: options.Column = None,
+    pool: options.Pool = None,
+    day_first: options.DayFirst = None,
+    keep_order: options.KeepOrder = None,
+    config: options.Config = None,
+) -> None:
+    """Fit ratings to all matches at once, with 95% intervals. Their order makes no difference."""
+    from stream_rating.cli.fit_report import report_fits
+    from stream_rating.cli.inputs import Inputs, layout_flags
+    from stream_rating.cli.recording import record
+    from stream_rating.config import load
+
+    check_paths(files, [seeds], config)
+    settings = load(config, layout_flags(column, pool, day_first, keep_order))
+    histories, status = record(inputs := Inputs(files, settings), settings.models)
+    report_fits(histories, settings.models, inputs.names, anchor, pairs, seeds, top, format)
+    raise Exit(status)

@@ -1,0 +1,63 @@
+"""`stream-rating rate`."""
+
+import gc
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from stream_rating.cli import options
+from stream_rating.cli.paths import check_paths
+
+
+def rate(
+    files: options.Files,
+    events: Annotated[str | None, Option(metavar="PATH|-", help="Write the rating changes, as JSONL.")] = None,
+    rejects: Annotated[Path | None, Option(metavar="PATH", help="Write the refusals, as JSONL.")] = None,
+    state: Annotated[Path | None, Option(metavar="PATH", help="Go on from this file, and save to it.")] = None,
+    player: Annotated[str | None, Option(metavar="NAME", help="Show this player's history, and not the board.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Also draw that history.")] = None,
+    top: options.Top = None,
+    format: options.Format = options.Formats.table,
+    transform: options.Transform = None,
+    column: options.Column = None,
+    pool: options.Pool = None,
+    day_first: options.DayFirst = None,
+    keep_order: options.KeepOrder = None,
+    config: options.Config = None,
+    preset: options.Preset = None,
+    rule: options.Rule = None,
+    restriction: options.Restriction = None,
+) -> None:
+    """Rate the matches in files, and print the leaderboard.
+
+    Exits with 0 if all were rated, 1 if some were refused, and 2 if nothing could be done.
+    """
+    from stream_rating.cli.file_run import Run
+    from stream_rating.cli.inputs import Inputs, layout_flags
+    from stream_rating.cli.leaderboards import leaderboards
+    from stream_rating.cli.listings import show_listings
+    from stream_rating.cli.player_history import Follower, check_plot
+    from stream_rating.config import load, load_function
+
+    gc.freeze()  # or Python would search all of numba for cycles as it exits
+    if plot:
+        check_plot(plot, player)
+    check_paths(files, [state, None if events == "-" else events, rejects, plot], config)
+    settings = load(
+        config,
+        {"preset": preset, "rule": rule, "restriction": restriction}
+        | layout_flags(column, pool, day_first, keep_order),
+    )
+    function = load_function(transform) if transform else None
+    inputs = Inputs(files, settings, raw=bool(function))
+    follower = None if player is None else Follower(player, inputs.names)
+    with Run(inputs, settings.given_models, state, events, rejects) as run:
+        run.rate(function, follower.watch if follower else None)
+    status = run.report()
+    listings = list(follower.listings()) if follower else leaderboards(run.shard.registry, inputs.names)
+    if follower and plot:
+        follower.plot(plot)
+    if events != "-":
+        show_listings(listings, format, 0 if follower and top is None else top)
+    raise Exit(status)

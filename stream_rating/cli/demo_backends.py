@@ -1,0 +1,97 @@
+"""What the demo's matches go through: a local Kafka and a worker, or the same shard code in this process."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+import aiohttp
+from aiokafka import TopicPartition
+
+from stream_rating.cli.terminal import say
+from stream_rating.contract.errors import RatingError
+from stream_rating.contract.outcomes import Outcome
+from stream_rating.contract.settings import Models
+from stream_rating.files.lines import Line
+from stream_rating.local.broker import Broker, free_port
+from stream_rating.pool.registry import Registry
+from stream_rating.shard.output import decode
+from stream_rating.shard.shard import Shard
+from stream_rating.shard.warm import warm_up
+from stream_rating.worker.kafka.clients import BATCH_BYTES, Reader, Writer
+
+_PRESET = "static"  # the simulated skills do not change
+_MATCHES, _CHANGES = "demo.matches", "demo.changes"
+
+
+class InProcess:
+    where = "Rating in this process, without Kafka."
+
+    def __init__(self) -> None:
+        self._shard = Shard(Registry(Models(preset=_PRESET)), None)
+        warm_up(self._shard.registry.models)
+
+    async def exchange(self, values: list[bytes]) -> list[Outcome]:
+        return list(map(decode, self._shard.apply([Line(value, "demo", 0) for value in values]).outcomes))
+
+
+class ThroughKafka:
+    def __init__(self, broker: str, url: str) -> None:
+        self.where = f"Kafka: {broker}\nLeaderboard: {url}/\nMetrics: {url}/metrics"
+        self.writer = Writer({"bootstrap_servers": broker}, {_MATCHES: BATCH_BYTES}, None)
+        self.reader = Reader({"bootstrap_servers": broker})
+
+    async def exchange(self, values: list[bytes]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        try:
+            async with asyncio.timeout(30):
+                await self.writer.write({(_MATCHES, 0): [(b"demo", value) for value in values]})
+                while len(outcomes) < len(values):
+                    for records in (await self.reader.getmany(timeout_ms=1000)).values():
+                        outcomes += [decode(record.value) for record in records]
+        except TimeoutError:
+            raise RatingError("The demo's worker stopped answering.") from None
+        return outcomes
+
+
+@asynccontextmanager
+async def through_kafka() -> AsyncIterator[ThroughKafka]:
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stream-rating-demo-")))
+        say("Starting Apache Kafka. The first time, Maven fetches its jars.")
+        broker = Broker(folder).format()
+        stack.callback(broker.kill)
+        broker.start()
+        say("Starting a worker.")
+        port = free_port()
+        flags = f"--broker {broker.address} --app-id demo --partitions 1 --http-port {port} --preset {_PRESET}".split()
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("STREAM_RATING_")}
+        with (folder / "worker.log").open("wb") as log:
+            command = [sys.executable, "-m", "stream_rating", "worker", *flags]
+            worker = stack.enter_context(subprocess.Popen(command, env=environment, stdout=log, stderr=log))
+        stack.callback(worker.kill)
+        if not await _becomes_ready(worker, url := f"http://127.0.0.1:{port}"):
+            raise RatingError(f"The demo's worker did not start: {(folder / 'worker.log').read_text()[-500:]}")
+        pipeline = ThroughKafka(broker.address, url)
+        for client in (pipeline.writer, pipeline.reader):
+            stack.push_async_callback(client.discard)
+            await client.open()
+        pipeline.reader.assign([changes := TopicPartition(_CHANGES, 0)])
+        pipeline.reader.seek(changes, 0)
+        yield pipeline
+
+
+async def _becomes_ready(worker: subprocess.Popen[bytes], url: str) -> bool:
+    with suppress(TimeoutError):
+        async with aiohttp.ClientSession() as session, asyncio.timeout(120):
+            while worker.poll() is None:
+                with suppress(aiohttp.ClientError):
+                    async with session.get(f"{url}/readyz") as reply:
+                        if reply.ok:
+                            return True
+                await asyncio.sleep(0.2)
+    return False

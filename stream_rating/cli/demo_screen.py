@@ -1,0 +1,81 @@
+"""The demo's feed and its screen."""
+
+import asyncio
+import signal
+import sys
+import time
+from contextlib import AsyncExitStack
+from typing import Protocol
+
+import numpy as np
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from stream_rating import events
+from stream_rating.analysis.simulate import Simulation, World, as_events
+from stream_rating.cli.demo_backends import InProcess, through_kafka
+from stream_rating.cli.terminal import say, table
+from stream_rating.contract.outcomes import Change, Outcome
+from stream_rating.local.jars import NoBroker
+
+_TICK_S = 0.2
+_PEAK_RATE = 4000  # matches a second, which the feed climbs to
+
+
+class Pipeline(Protocol):
+    where: str
+
+    async def exchange(self, values: list[bytes]) -> list[Outcome]:
+        """Publishes matches, and returns what was made of them."""
+
+
+def demonstrate(seconds: float, kafka: bool) -> None:
+    async def run() -> None:
+        if task := asyncio.current_task():  # so that SIGTERM, like Ctrl-C, leaves nothing running
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        async with AsyncExitStack() as stack:
+            pipeline: Pipeline = InProcess()
+            try:
+                if kafka:
+                    pipeline = await stack.enter_async_context(through_kafka())
+            except NoBroker as cause:
+                say(f"{cause}, so the same job runs in this process.")
+            await _feed(pipeline, seconds)
+
+    try:
+        asyncio.run(run())
+    except asyncio.CancelledError:
+        sys.exit(128 + signal.SIGTERM)
+
+
+async def _feed(pipeline: Pipeline, seconds: float) -> None:
+    simulation, latest, rated = Simulation(World(players=200), seed=1), dict[str, Change](), 0
+    console = Console()
+    console.print(Text(pipeline.where), soft_wrap=True)
+    with Live(console=console, auto_refresh=False) as live:
+        began, told = time.monotonic(), 0.0
+        while (elapsed := time.monotonic() - began) < seconds:
+            played = simulation.play(int(10 + _PEAK_RATE * _TICK_S * (elapsed / seconds) ** 2))
+            exchanged = pipeline.exchange([events.encode(event) for event in as_events(played, "demo", rated)])
+            outcomes, _ = await asyncio.gather(exchanged, asyncio.sleep(_TICK_S))
+            rated += len(outcomes)
+            latest |= {change.player: change for outcome in outcomes for change in outcome.changes}
+            status, screen = _screen(simulation, latest, rated, len(outcomes) / (time.monotonic() - began - elapsed))
+            live.update(Group(Text(status), screen), refresh=True)
+            if not console.is_terminal and elapsed >= told:
+                told += seconds / 5
+                console.print(Text(status), soft_wrap=True)
+    console.print()
+
+
+def _screen(simulation: Simulation, latest: dict[str, Change], rated: int, rate: float) -> tuple[str, Group]:
+    truth = {f"p{player}": 1500 + lead for player, lead in enumerate(simulation.skill - simulation.skill.mean())}
+    error = np.std([(latest[name].after if name in latest else 1500) - skill for name, skill in truth.items()])
+    leaders = sorted(latest.values(), key=lambda change: -change.after)[:10]
+    rows = [
+        [str(rank), each.player, f"{each.after:.0f}", f"{each.sigma:.0f}", f"{truth[each.player]:.0f}", str(each.games)]
+        for rank, each in enumerate(leaders, 1)
+    ]
+    status = f"{rated:,} matches rated, {rate:,.0f} a second; ratings are {error:.0f} points from the true skills"
+    return status, Group(table(("rank", "player", "rating", "sigma", "true skill", "games"), rows))

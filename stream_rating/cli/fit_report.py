@@ -1,0 +1,99 @@
+"""What `fit` prints and writes."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stream_rating.analysis.fit import Fit, fit
+from stream_rating.analysis.history import History
+from stream_rating.cli.listings import Listing, show_listings, with_names
+from stream_rating.cli.options import Formats
+from stream_rating.cli.terminal import say
+from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.events import MAX_SIGMA
+from stream_rating.contract.settings import Models
+from stream_rating.model.state import Array
+from stream_rating.shard.output import encode_lines
+
+_NAMED = 5  # groups, and players of each
+
+
+def report_fits(
+    histories: Sequence[History],
+    models: Models,
+    names: Mapping[str, str],
+    anchor: str | None,
+    pairs: int,
+    seeds: Path | None,
+    top: int | None,
+    format: Formats,
+) -> None:
+    fixed = _parse_anchor(anchor, histories, names) if anchor else None
+    listings, events = [], list[dict[str, Any]]()
+    pairs = min(pairs, max(len(history.names) for history in histories))  # every pool has the same columns
+    for history in histories:
+        fitted = fit(history, models[history.pool])
+        if fixed and fixed[0] in history.names:
+            fitted = fitted._replace(rating=fitted.rating - fitted.rating[history.names.index(fixed[0])] + fixed[1])
+        _name_groups(history, fitted)
+        order = np.array([row for row in np.argsort(-fitted.rating, kind="stable") if history.names[row]], int)
+        rows = _rows(history, fitted, order, pairs, grouped=format != Formats.table or bool(fitted.group.any()))
+        note = f"Home advantage: {fitted.home_advantage:+.0f} points." if fitted.home_advantage else ""
+        listings.append(Listing(history.pool, len(order), with_names(rows, names), note=note))
+        events += _seeds(history, fitted, order) if seeds else []
+    if seeds:
+        seeds.write_bytes(encode_lines(events))
+    show_listings(listings, format, top)
+
+
+def _parse_anchor(anchor: str, histories: Sequence[History], names: Mapping[str, str]) -> tuple[str, float]:
+    player, _, text = anchor.rpartition("=")
+    try:
+        if not player or not math.isfinite(rating := float(text)):
+            raise ValueError
+    except ValueError:
+        raise RatingError(f"Give --anchor as PLAYER=RATING, not {quoted(anchor)}.") from None
+    player = next((each for each, name in names.items() if name == player), player)
+    if not any(player in history.names for history in histories):
+        raise RatingError(f"The anchor {quoted(player)} played no match.")
+    return player, rating
+
+
+def _name_groups(history: History, fitted: Fit) -> None:
+    if groups := int(fitted.group.max()):
+        say(f"Pool {quoted(history.pool)} has {groups + 1:,} groups that never met. Compare ratings only within one.")
+        for group in range(min(groups + 1, _NAMED)):
+            rows = np.flatnonzero(fitted.group == group)
+            names = ", ".join(history.names[row] for row in rows[:_NAMED]) + ", …" * (len(rows) > _NAMED)
+            say(f"  Group {group + 1} has {len(rows):,} players: {names}")
+
+
+def _rows(history: History, fitted: Fit, order: Array, pairs: int, grouped: bool) -> Iterator[dict[str, Any]]:
+    columns = {"rating": fitted.rating, "sigma": fitted.sigma}
+    columns |= dict(zip(("low", "high", "best_rank", "worst_rank"), (*fitted.interval, *fitted.ranks), strict=True))
+    columns |= {"games": fitted.games} | ({"group": fitted.group + 1} if grouped else {})
+    ranks = np.searchsorted(-fitted.rating[order], -fitted.rating[order] - 1e-6) + 1
+    chances = fitted.chances(order[:pairs]).tolist()
+    for place, row in enumerate(order.tolist()):
+        cells = {"rank": int(ranks[place]), "player": history.names[row]}
+        cells |= {name: column[row].item() for name, column in columns.items()}
+        yield cells | {f"vs_{n + 1}": chances[place][n] if max(place, n) < len(chances) else None for n in range(pairs)}
+
+
+def _seeds(history: History, fitted: Fit, order: Array) -> Iterator[dict[str, Any]]:
+    times = history.matches["time"].repeat(history.matches["seats"])
+    played, real = np.full(len(history.names), np.nan), history.seats["player"] >= 0
+    np.fmax.at(played, history.seats["player"][real], times[real])
+    for row in order.tolist():
+        yield {
+            "type": "seed",
+            "pool": history.pool,
+            "player": history.names[row],
+            "rating": fitted.rating[row].item(),
+            "sigma": min(fitted.sigma[row].item(), MAX_SIGMA),
+            "games": fitted.games[row].item(),
+            "time": played[row].item(),
+        }

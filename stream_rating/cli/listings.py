@@ -1,0 +1,96 @@
+"""Rows for each pool, as a table for people or as CSV or JSON for programs."""
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from stream_rating.cli.options import Formats
+from stream_rating.cli.terminal import print_table, printable, table, write
+
+_TOP = 25
+_PIECE = 5000  # rows that are formatted at a time
+_POINTS = {"rating", "sigma", "low", "high", "before", "after"}
+_CHANGES = {"drift", "delta"}
+
+
+class Listing(NamedTuple):
+    pool: str
+    total: int
+    rows: Iterator[Mapping[str, Any]]
+    noun: str = "players"
+    note: str = ""  # for people only
+
+
+def with_names(rows: Iterator[dict[str, Any]], names: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    """Puts each player's name after their id, where a file gave both."""
+    if not names:
+        return rows
+    return ({"rank": row["rank"], "player": row["player"], "name": names.get(row["player"], "")} | row for row in rows)
+
+
+def show_listings(listings: Iterable[Listing], format: Formats, top: int | None) -> None:
+    """A table shows the first rows of each pool by default, and the other formats all."""
+    if format == Formats.table:
+        for number, listing in enumerate(listings):
+            _print(listing, _TOP if top is None else top, "\n" * bool(number))
+        return
+    rows = ({"pool": listing.pool, **row} for listing in listings for row in islice(listing.rows, top or None))
+    pieces = _as_csv(rows) if format == Formats.csv else _as_json(rows)
+    all(map(write, map(_harmless, pieces) if sys.stdout.isatty() else pieces))
+
+
+def _harmless(piece: bytes) -> bytes:
+    return "\n".join(map(printable, re.split("\r?\n", piece.decode()))).encode()
+
+
+def _print(listing: Listing, top: int, gap: str) -> None:
+    more = f" (the first {top}; --top 0 shows all)" if 0 < top < listing.total else ""
+    write(f"{gap}{printable(listing.pool)}: {listing.total:,} {listing.noun}{more}\n".encode())
+    if rows := list(islice(listing.rows, top or None)):
+        left = [at for at, name in enumerate(rows[0]) if any(isinstance(row[name], str) for row in rows)]
+        headings = ["" if name == "provisional" else name.replace("_", " ") for name in rows[0]]
+        print_table(table(headings, ([_cell(*each) for each in row.items()] for row in rows), left))
+    if listing.note:
+        write(f"{listing.note}\n".encode())
+
+
+def _cell(name: str, value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if name in _POINTS else f"{value:+.1f}" if name in _CHANGES else f"{value:.4f}"
+    return "" if value is None or value is False else name if value is True else str(value)
+
+
+def _pieces(rows: Iterator[Mapping[str, Any]]) -> Iterator[list[Mapping[str, Any]]]:
+    return iter(lambda: list(islice(rows, _PIECE)), [])
+
+
+def _as_json(rows: Iterator[Mapping[str, Any]]) -> Iterator[bytes]:
+    yield b"["
+    for number, piece in enumerate(_pieces(rows)):
+        yield b"," * bool(number) + b"\n" + b",\n".join(map(msgspec.json.encode, piece))
+    yield b"\n]\n"
+
+
+def _as_csv(rows: Iterator[Mapping[str, Any]]) -> Iterator[bytes]:
+    if (first := next(rows, None)) is None:
+        return
+    for piece in _pieces(chain([{name: name for name in first}, first], rows)):
+        csv.writer(text := io.StringIO()).writerows([_inert(row.get(name)) for name in first] for row in piece)
+        yield text.getvalue().encode()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet takes a cell for text, and not for a formula, if it begins with an apostrophe."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return (
+        f"'{value}"
+        if isinstance(value, str) and (value.lstrip()[:1] in tuple("=+-@") or value[:1] in ("\t", "\r"))
+        else value
+    )

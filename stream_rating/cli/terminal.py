@@ -1,0 +1,70 @@
+"""Text for people. Whatever came from a file or a topic is made printable first."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from stream_rating.contract.errors import Refused
+    from stream_rating.files.lines import Line
+
+_LISTED = 100
+
+
+def printable(text: str) -> str:
+    """Escapes what a terminal would obey."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def write(data: bytes) -> bool:
+    """To standard output. Returns False if its reader has gone, which is no error."""
+    try:
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return False
+    return True
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (1,)) -> "Table":
+    """Columns are aligned right, but for those in `left`."""
+    from rich.table import Table
+    from rich.text import Text
+
+    made = Table(box=None, pad_edge=False)
+    for at, heading in enumerate(headings):
+        made.add_column(Text(printable(heading)), justify="left" if at in left else "right", overflow="fold")
+    for row in rows:
+        made.add_row(*(Text(printable(cell)) for cell in row))
+    return made
+
+
+def print_table(made: "Table") -> None:
+    from rich.console import Console
+
+    console = Console(width=None if sys.stdout.isatty() else 1000)
+    with console.capture() as captured:
+        console.print(made)
+    write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()).encode())
+
+
+class Refusals:
+    """Lists the first refused lines, and counts them all."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def add(self, line: "Line", refusal: "Refused") -> None:
+        self.count += 1
+        if self.count <= _LISTED:
+            say(f"{line.file}, line {line.line}: {refusal.reason}: {refusal}")
+        elif self.count == _LISTED + 1:
+            say("Further refusals are counted, but not listed. `rate --rejects PATH` keeps them all.")

@@ -1,0 +1,1 @@
+"""What users may rely on: events in and out, refusals and settings."""

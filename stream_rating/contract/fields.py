@@ -1,0 +1,66 @@
+"""Names and times, in every spelling that the contract allows."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.events import MAX_NAME_BYTES
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNIX = re.compile(r"-?\d{9,15}(\.\d{1,9})?|0", re.ASCII)  # eight digits are an ISO date
+_MILLISECONDS_FROM = 1e11
+_ALWAYS_FITS = MAX_NAME_BYTES // 4  # characters
+
+
+def as_name(value: object, field: str) -> str:
+    if type(value) is int:
+        value = str(value)
+    if (
+        type(value) is str
+        and value
+        and (len(value) <= _ALWAYS_FITS or len(value.encode()) <= MAX_NAME_BYTES)
+        and "\0" not in value
+    ):
+        return value
+    raise Refused(
+        "invalid-name",
+        f"`{field}` holds {quoted(value)}: give an integer, or text of 1 to {MAX_NAME_BYTES} bytes without U+0000.",
+    )
+
+
+def as_time(value: object) -> datetime | None:
+    """The moment in UTC, or None for what languages write when it is unset: Unix 0 and year 1."""
+    try:
+        if type(value) is str:
+            if value[-1:] == "Z" and value[:2] == "20":  # the usual spelling, which needs nothing more
+                return datetime.fromisoformat(value)
+            moment = _from_text(value)
+        elif type(value) is int or type(value) is float:
+            moment = _from_unix(value)
+        else:
+            raise ValueError
+        if moment.year == 1:
+            return None
+        if moment.tzinfo is not UTC:
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise Refused(
+            "invalid-time",
+            f"`time` holds {quoted(value)}: give ISO 8601, such as 2026-01-05T12:00:00Z, or Unix seconds.",
+        ) from None
+    return None if moment == EPOCH else moment
+
+
+def from_timestamp(timestamp_ms: int) -> datetime | None:
+    """A Kafka record's timestamp, which a producer can set to anything."""
+    return EPOCH + timedelta(0, 0, 0, timestamp_ms) if 0 < timestamp_ms < 253_402_300_800_000 else None
+
+
+def _from_text(text: str) -> datetime:
+    if text[4:5] != "-" and _UNIX.fullmatch(text):
+        return _from_unix(float(text))
+    return datetime.fromisoformat(text.upper())
+
+
+def _from_unix(number: float) -> datetime:
+    return EPOCH + (timedelta(0, 0, 0, number) if abs(number) >= _MILLISECONDS_FROM else timedelta(0, number))

@@ -1,0 +1,161 @@
+"""How a pool is rated, and how a table is read. docs/settings.md describes each setting."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from stream_rating.contract.errors import RatingError, quoted
+
+Preset = Literal["forecast", "ladder", "static"]
+Rule = Literal["semi-optimal", "optimal", "elo", "robbins-monro", "glicko", "thurstone"]
+Restriction = Literal["participants", "zero-sum", "none"]
+_Points = Annotated[float, Field(ge=-1e5, le=1e5)]
+_Spread = Annotated[float, Field(ge=0, le=1000)]
+M = TypeVar("M", bound=BaseModel)
+
+# Stored ratings, or the numbering of their events, mean something else under another value of these.
+_FIXED = ("preset", "rule", "restriction", "initial", "team", "epoch", "id_window", "void_reach", "averaging")
+_SCALAR: tuple[Rule, ...] = ("elo", "robbins-monro")
+_WITH_VARIANCE: tuple[Rule, ...] = ("semi-optimal", "optimal", "glicko", "thurstone")
+# The settings that only some rules have.
+_ONLY_FOR: dict[str, tuple[Rule, ...]] = {
+    **dict.fromkeys(("margins", "margin_slope"), ("semi-optimal",)),
+    **dict.fromkeys(("initial_sigma", "drift_per_day", "drift_per_game"), _WITH_VARIANCE),
+    **dict.fromkeys(("k", "averaging", "momentum"), _SCALAR),
+    **dict.fromkeys(("k_professional", "professional_games"), ("elo",)),
+    "exponent": ("robbins-monro",),
+    "recursion": ("optimal",),
+    "draw_margin": ("thurstone",),
+}
+
+
+class Model(BaseModel):
+    """One pool's settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    preset: Preset = "forecast"
+    rule: Rule = "semi-optimal"
+    restriction: Restriction | None = None
+    initial: _Points = 1500.0
+    team: Literal["sum", "mean"] = "sum"
+    extra_player: Annotated[float, Field(ge=-2000, le=2000)] = 150.0
+    provisional_games: Annotated[int, Field(ge=0, le=10**9)] = 10
+    margins: bool | None = None
+    floor: _Points | None = None
+    max_gap: Annotated[float, Field(gt=0)] = 50.0  # years
+    epoch: Annotated[int, Field(ge=1, le=2**31)] = 1
+    id_window: Annotated[int, Field(ge=1, le=100_000_000)] = 1_000_000
+    void_reach: Annotated[int, Field(ge=0, le=100_000_000)] = 100_000
+
+    # Each pins one of the numbers that a pool would otherwise learn.
+    initial_sigma: Annotated[float, Field(ge=1, le=5000)] | None = None
+    drift_per_day: _Spread | None = None
+    drift_per_game: _Spread | None = None
+    home_advantage: Annotated[float, Field(ge=-2000, le=2000)] | None = None
+    entrant: Annotated[float, Field(ge=-2000, le=2000)] | None = None
+    growth: Annotated[float, Field(ge=-2000, le=2000)] | None = None
+    margin_slope: Annotated[float, Field(ge=0.01, le=100)] | None = None
+    reversion: Annotated[float, Field(ge=0, le=1)] | None = None
+
+    k: Annotated[float, Field(gt=0, le=5000)] | None = None
+    k_professional: Annotated[float, Field(gt=0, le=5000)] | None = None
+    professional_games: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    exponent: Annotated[float, Field(gt=0, le=1)] | None = None
+    averaging: bool | None = None
+    momentum: Annotated[float, Field(ge=0, lt=1)] | None = None
+    recursion: Literal["fisher", "outer-product"] | None = None
+    draw_margin: Annotated[float, Field(ge=1, le=1000)] | None = None
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.rule == "semi-optimal" and self.preset != "static"
+
+    @property
+    def keeps_variance(self) -> bool:
+        return self.rule in _WITH_VARIANCE
+
+    @property
+    def movers(self) -> Restriction:
+        """The restriction in force."""
+        return self.restriction or ("none" if self.rule == "optimal" else "participants")
+
+    @property
+    def keeps_means(self) -> bool:
+        """Whether results alone may move a rating."""
+        return self.preset == "ladder" or self.movers == "zero-sum"
+
+    @model_validator(mode="after")
+    def _make_sense(self) -> Self:
+        for name, rules in _ONLY_FOR.items():
+            if getattr(self, name) and self.rule not in rules:
+                raise ValueError(f"the rule {self.rule} has no use for {name}, which is for {' and '.join(rules)}")
+        if self.movers == "none" and self.rule != "optimal":
+            raise ValueError("restriction none moves every player, which only the rule optimal can do")
+        if self.movers == "none" and self.preset == "ladder":
+            raise ValueError("on a ladder only a match's players may move: set restriction to participants")
+        if self.keeps_means and (self.averaging or self.momentum):
+            raise ValueError("averaging and momentum move ratings by past results: not under ladder or zero-sum")
+        if self.professional_games and not self.k_professional:
+            raise ValueError("professional_games says when k_professional takes over: set that too")
+        if self.keeps_means and (self.entrant or self.growth or self.reversion):
+            raise ValueError("entrant, growth and reversion move ratings with no result: not under ladder or zero-sum")
+        if self.margins and self.preset == "ladder":
+            raise ValueError("margins can lower a winner's rating, which the preset ladder rules out")
+        if self.floor is not None and (self.preset != "ladder" or self.floor > self.initial):
+            raise ValueError("floor needs the preset ladder, and must not be above the initial rating")
+        return self
+
+    def value(self, name: str) -> Any:
+        return self.movers if name == "restriction" else getattr(self, name)
+
+
+class Layout(BaseModel):
+    """How to read a table, where its header does not say."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    columns: dict[str, str] = {}  # by role
+    pool: str = "default"
+    day_first: bool | None = None
+    keep_order: bool = False
+
+
+class Models:
+    """The settings of every pool: one model for all, and what named pools do differently."""
+
+    def __init__(self, pools: Mapping[str, Mapping[str, Any]] | None = None, **shared: Any) -> None:
+        self.given = {**shared, "pools": {name: dict(own) for name, own in (pools or {}).items()}}
+        self.default = validated(Model, shared)
+        self.named = {
+            name: validated(Model, shared | own, f" of pool {quoted(name)}")
+            for name, own in self.given["pools"].items()
+        }
+
+    def __getitem__(self, pool: str) -> Model:
+        return self.named.get(pool, self.default)
+
+
+def changed_settings(stored: Model, wanted: Model, pool: str) -> list[str]:
+    """What differs, in words. Raises if the stored state cannot honour it."""
+    if stored == wanted:
+        return []
+    names = [name for name in Model.model_fields if stored.value(name) != wanted.value(name)]
+    for name in names:
+        if name in _FIXED:
+            raise RatingError(
+                f"Pool {quoted(pool)} was stored with {name} = {stored.value(name)}, and cannot go on with "
+                f"{wanted.value(name)}. Set it back, or rebuild from the input under a new app id or state file."
+            )
+    return [f"{name} from {stored.value(name)} to {wanted.value(name)}" for name in names]
+
+
+def validated(kind: type[M], values: Mapping[str, Any], where: str = "") -> M:
+    try:
+        return kind(**values)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]  # the input may be a secret
+        setting = f"setting {quoted('.'.join(map(str, first['loc'])))}" if first["loc"] else "settings"
+        fault = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        raise RatingError(f"Check the {setting}{where}: {fault.removeprefix('Value error, ')}.") from None

@@ -1,0 +1,173 @@
+"""The semi-optimal rule. Φ is block-diagonal, and a player's block is the line-up of their latest match.
+
+Leaving a block only marginalises it, so Φ stays positive definite, and a player's state never grows with history.
+"""
+
+import math
+
+from stream_rating.model.compiled.dual import LANES, Dual, constant, load, logistic, prefetch, store, value
+from stream_rating.model.compiled.jit import kernel, step
+from stream_rating.model.state import MAX_BLOCK, NOBODY, SCALE, Array, Record, State
+from stream_rating.model.steps import forecast, likelihood, restriction, tuning
+from stream_rating.model.steps.game import Game, Scratch, foresee, is_cramped, line_up, make_room, publish, result
+from stream_rating.model.steps.tuning import Eta
+
+
+@kernel
+def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: Array) -> int:
+    for n in range(len(matches)):
+        match = matches[n]
+        if is_cramped(state, match):
+            return n
+        _look_ahead(state, seats, match)
+        game = line_up(state, scratch, match, seats, changes)
+        eta = tuning.read(game.pool)
+        _gather(state, game)
+        for i in range(match.seats):
+            forecast.drift(state, game, eta, i)
+        forecast.size_up(game, eta)
+        _compare(game, eta, scratch.vectors)
+        if match.weight > 0:
+            _learn(game)
+            restriction.restrict(game)
+        _scatter(state, game)
+    return len(matches)
+
+
+@step
+def _look_ahead(state: State, seats: Array, match: Record) -> None:
+    """In a large pool, waiting for memory would take longer than the arithmetic. A player's record says where their row is."""
+    for at in range(match.first, min(match.first + match.seats, len(seats) - 16)):
+        prefetch(state.players, seats[at + 16].player)
+        prefetch(state.heap, state.players[max(seats[at + 8].player, 0)].start)
+
+
+@step
+def _is_joint(game: Game) -> bool:
+    """A small match becomes one block. In a large one each team is a block, or several."""
+    return len(game.seats) <= MAX_BLOCK
+
+
+@step
+def _gather(state: State, game: Game) -> None:
+    """Copies the players' part of Φ. Players from different blocks are uncorrelated."""
+    for i in range(len(game.seats)):
+        seat, work = game.seats[i], game.work[i]
+        if _is_joint(game):
+            work.low, work.high = 0, len(game.seats)
+        else:
+            team = game.teams[seat.team]
+            work.low = i - (i - team.low) % MAX_BLOCK
+            work.high = min(work.low + MAX_BLOCK, team.high)
+        work.block = NOBODY
+        if forecast.is_known(state, seat.player):
+            work.block, work.at = state.players[seat.player].block, state.players[seat.player].at
+    for i in range(len(game.seats)):
+        work = game.work[i]
+        for j in range(work.low, work.high):
+            covariance = constant(0.0)
+            if work.block != NOBODY and work.block == game.work[j].block:
+                covariance = load(state.heap, state.players[game.seats[i].player].start + game.work[j].at)
+            store(work.phi, (j - work.low) * LANES, covariance)
+
+
+@step
+def _compare(game: Game, eta: Eta, vectors: Array) -> None:
+    """Predicts every pair of teams from the state before the match, and notes what each result says."""
+    count, weight = len(game.teams), forecast.pair_weight(game)
+    for t in range(count):
+        for u in range(t + 1, count):
+            z, variance = forecast.lead(game, t, u)
+            g = likelihood.damping(variance)
+            p, y = logistic(g * z), result(game, t, u)
+            foresee(game, t, u, value(p), value(g))
+            if weight == 0:
+                continue
+            margin = game.teams[t].score - game.teams[u].score
+            agrees = margin > 0 if y == 1 else margin < 0 if y == 0 else margin == 0
+            if game.model.margins and count == 2 and agrees and abs(value(z)) < likelihood.SURE_LEAD:
+                r, w = likelihood.margin_step(game.pool, margin, z, variance, eta.slope)
+            else:
+                r, w = likelihood.matched_step(y, p, g, variance)
+                if game.model.static:  # one step is better among close skills, and the other among wide ones
+                    newton_r, newton_w = likelihood.plug_in_step(y, z, variance)
+                    r, w = (r + newton_r) * 0.5, (w + newton_w) * 0.5
+            _note(game, t, u, r, w, variance, weight)
+            if game.model.tuned:
+                tuning.tune(game.pool, game.model, vectors, g * z, value(p), y, weight, count == 2)
+    if game.model.tuned and weight > 0:
+        tuning.settle(game.pool, game.model)
+
+
+@step
+def _note(game: Game, t: int, u: int, r: Dual, w: Dual, variance: Dual, weight: float) -> None:
+    """Keeps a pair's evidence. In a large match each team adds up its own, with its opponents' doubt as noise."""
+    if _is_joint(game):
+        pull, precision = likelihood.as_evidence(r, w, variance, weight)
+        store(game.teams[t].pull, u * LANES, pull)
+        store(game.teams[t].precision, u * LANES, precision)
+    else:
+        for side in range(2):
+            team = game.teams[u if side else t]
+            pull, precision = likelihood.as_evidence(r, w, load(team.variance, 0), weight)
+            store(team.pull, 0, load(team.pull, 0) + pull * (1.0 - 2 * side))
+            store(team.precision, 0, load(team.precision, 0) + precision)
+
+
+@step
+def _learn(game: Game) -> None:
+    """Absorbs the evidence piece by piece, which gives what solving for all of it at once would."""
+    joint = _is_joint(game)
+    for t in range(len(game.teams)):
+        team = game.teams[t]
+        low, high = (0, len(game.seats)) if joint else (team.low, team.high)
+        for u in range(t + 1, len(game.teams)) if joint else range(1):
+            for i in range(low, high):
+                side = game.seats[i].team
+                game.work[i].x = game.work[i].share * (1 if side == t else -1 if side == u else 0)
+            _absorb(game.work, low, high, load(team.pull, u * LANES), load(team.precision, u * LANES))
+
+
+@step
+def _absorb(seats: Array, low: int, high: int, pull: Dual, precision: Dual) -> None:
+    """The rank-one update along x."""
+    variance, moved = constant(0.0), constant(0.0)
+    for i in range(low, high):
+        work, gain = seats[i], constant(0.0)
+        for j in range(work.low, work.high):
+            if seats[j].x:
+                gain += load(work.phi, (j - work.low) * LANES) * seats[j].x
+        store(work.gain, 0, gain)
+        variance += gain * work.x
+        moved += load(work.delta, 0) * work.x
+    shrink = 1 / (1 + precision * variance)
+    r, w = (pull - precision * moved) * shrink, precision * shrink
+    for i in range(low, high):
+        work = seats[i]
+        gain = load(work.gain, 0)
+        store(work.delta, 0, load(work.delta, 0) + gain * r)
+        work.keeps *= 1 - value(w) * work.x * value(gain)
+        gain *= w
+        for j in range(i, work.high):
+            covariance = load(work.phi, (j - work.low) * LANES) - gain * load(seats[j].gain, 0)
+            store(work.phi, (j - work.low) * LANES, covariance)
+            store(seats[j].phi, (i - work.low) * LANES, covariance)
+
+
+@step
+def _scatter(state: State, game: Game) -> None:
+    """Stores the line-up as the movers' new block."""
+    for i in range(len(game.seats)):
+        work = game.work[i]
+        own = (i - work.low) * LANES
+        publish(state, game, i, math.sqrt(work.phi[own]) * SCALE)
+        if i == work.low and game.match.weight > 0:
+            game.pool.blocks += 1
+        if work.moves:
+            player = state.players[game.seats[i].player]
+            store(player.rating, 0, (load(work.theta, 0) + load(work.delta, 0)) * SCALE)
+            player.rating[0] = game.changes[i].after
+            player.block, player.at = game.pool.blocks, own
+            make_room(state, player, (work.high - work.low) * LANES)
+            for at in range(0, player.width, LANES):
+                store(state.heap, player.start + at, load(work.phi, at))

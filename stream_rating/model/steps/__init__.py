@@ -1,0 +1,1 @@
+"""The steps of rating one match that several rules share."""

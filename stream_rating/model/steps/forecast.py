@@ -1,0 +1,96 @@
+"""From stored players to the strength of each team at the moment of a match. Every rule starts here."""
+
+import math
+
+from stream_rating.model.compiled.dual import LANES, Dual, constant, load, store, value
+from stream_rating.model.compiled.jit import step
+from stream_rating.model.state import NOBODY, SCALE, State
+from stream_rating.model.steps import dynamics
+from stream_rating.model.steps.game import Game, days_idle
+from stream_rating.model.steps.tuning import Eta
+
+_SURE = 1e-12  # the variance of a stand-in with a rating
+
+
+@step
+def is_known(state: State, slot: int) -> bool:
+    """Whether this is a player with a row of Φ."""
+    return bool(slot != NOBODY and state.players[slot].width > 0)
+
+
+@step
+def drift(state: State, game: Game, eta: Eta, i: int) -> float:
+    """Brings a seat's θ and variance up to the match. Returns the factor by which its row and column of Φ shrank."""
+    seat, work = game.seats[i], game.work[i]
+    own, before, shrink = (i - work.low) * LANES, 0.0, 1.0
+    if is_known(state, seat.player):
+        player = state.players[seat.player]
+        days = days_idle(player, game.match)
+        theta, left = (load(player.rating, 0) - game.model.initial) * (1 / SCALE), dynamics.reversion(days, eta)
+        before, work.keeps = value(theta), value(left)
+        theta = theta * left + dynamics.practice(player.games, eta)
+        variance, shrink = dynamics.widen(load(work.phi, own), days, eta)
+    elif math.isnan(seat.stand_in):
+        theta, variance = eta.entrant + dynamics.practice(0, eta), eta.variance
+    else:
+        theta, variance = constant((seat.stand_in - game.model.initial) / SCALE), constant(_SURE)
+    work.drift = value(theta) - before
+    store(work.theta, 0, theta)
+    store(work.delta, 0, constant(0.0))
+    store(work.phi, own, variance)
+    if shrink < 1:
+        for j in range(work.low, work.high):
+            column = (j - work.low) * LANES
+            store(work.phi, column, load(work.phi, column) * shrink)
+            store(game.work[j].phi, own, load(game.work[j].phi, own) * shrink)
+    return shrink
+
+
+@step
+def covariance(game: Game, t: int, u: int) -> Dual:
+    """Of two teams' strengths."""
+    total: Dual = constant(0.0)
+    for i in range(game.teams[t].low, game.teams[t].high):
+        work = game.work[i]
+        for j in range(max(work.low, game.teams[u].low), min(work.high, game.teams[u].high)):
+            total += load(work.phi, (j - work.low) * LANES) * (work.share * game.work[j].share)
+    return total
+
+
+@step
+def size_up(game: Game, eta: Eta) -> None:
+    """Each team's strength, and its variance."""
+    for t in range(len(game.teams)):
+        team = game.teams[t]
+        strength = eta.home if t == game.match.home else constant(0.0)
+        for i in range(team.low, team.high):
+            strength += load(game.work[i].theta, 0) * game.work[i].share
+        store(team.strength, 0, strength + game.model.extra_player * (team.size - game.teams[0].size))
+        store(team.variance, 0, covariance(game, t, t))
+        store(team.pull, 0, constant(0.0))
+        store(team.precision, 0, constant(0.0))
+
+
+@step
+def lead(game: Game, t: int, u: int) -> tuple[Dual, Dual]:
+    """z and V: team t's lead over team u, and its variance."""
+    ours, theirs = game.teams[t], game.teams[u]
+    variance = load(ours.variance, 0) + load(theirs.variance, 0) - covariance(game, t, u) * 2.0
+    return load(ours.strength, 0) - load(theirs.strength, 0), variance
+
+
+@step
+def pair_weight(game: Game) -> float:
+    """The pairs of one match are not independent, so each counts for less, the more teams there are."""
+    return float(game.match.weight * 3 / (len(game.teams) + 1))
+
+
+@step
+def stand_apart(state: State, game: Game, eta: Eta) -> None:
+    """The whole forecast, for the rules that keep no covariances."""
+    for i in range(len(game.seats)):
+        slot, work = game.seats[i].player, game.work[i]
+        work.low, work.high = i, i + 1
+        store(work.phi, 0, constant(state.heap[state.players[slot].start] if is_known(state, slot) else 0.0))
+        drift(state, game, eta, i)
+    size_up(game, eta)

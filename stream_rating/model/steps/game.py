@@ -1,0 +1,198 @@
+"""One match while it is being rated: what every rule does before and after its own update."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_rating.contract.events import MAX_PLAYERS, MAX_TEAMS
+from stream_rating.model import convergence
+from stream_rating.model.compiled.dual import LANES
+from stream_rating.model.compiled.jit import spliced, step
+from stream_rating.model.state import DAY_S, MAX_BLOCK, NOBODY, SCALE, Array, Record, State
+
+_WORK = np.dtype(
+    [
+        ("moves", "?"),  # a stored player who learns from this match
+        ("share", "f8"),  # of their team's strength
+        ("x", "f8"),  # their entry in the design vector at hand
+        ("block", "i8"),
+        ("at", "i8"),
+        ("low", "i8"),  # seats low to high form the block that they will leave in
+        ("high", "i8"),
+        ("drift", "f8"),
+        ("keeps", "f8"),  # the share of their past changes that this match leaves in place
+        ("theta", "f8", LANES),
+        ("delta", "f8", LANES),
+        ("gain", "f8", LANES),  # their entry of Φx
+        ("phi", "f8", MAX_BLOCK * LANES),  # their row, from seat `low` on
+    ],
+    align=True,
+)
+_TEAM = np.dtype(
+    [
+        ("low", "i8"),
+        ("high", "i8"),
+        ("size", "f8"),
+        ("rank", "f8"),
+        ("score", "f8"),
+        ("expected", "f8"),
+        ("drawn", "f8"),
+        ("quality", "f8"),
+        ("ahead", "f8"),  # of its strength, at the iterates of an averaging rule
+        ("order", "i8"),
+        ("strength", "f8", LANES),
+        ("variance", "f8", LANES),
+        ("precision", "f8", MAX_BLOCK * LANES),  # what the result says, against each opponent
+        ("pull", "f8", MAX_BLOCK * LANES),
+    ],
+    align=True,
+)
+
+
+class Scratch(NamedTuple):
+    work: Array
+    teams: Array
+    vectors: Array  # for the tuner
+    pairs: Array  # if not empty: a count, then each pair's prediction
+
+
+# Kernels hold the interpreter's lock, so one serves the process. Pages that no match reaches cost no memory.
+SCRATCH = Scratch(np.zeros(MAX_PLAYERS, _WORK), np.zeros(MAX_TEAMS, _TEAM), np.zeros(2 * LANES), np.zeros(0))
+
+
+class Game(NamedTuple):
+    match: Record
+    pool: Record
+    model: Record
+    seats: Array
+    changes: Array
+    work: Array  # by seat
+    teams: Array
+    pairs: Array
+
+
+@spliced
+def line_up(state: State, scratch: Scratch, match: Record, seats: Array, changes: Array) -> Game:
+    """Lays out the teams, and each seat's share of its team."""
+    first, last = match.first, match.first + match.seats
+    teams = scratch.teams[: seats[last - 1].team + 1]
+    pool, model = state.pools[match.pool], state.models[match.pool]
+    game = Game(
+        match, pool, model, seats[first:last], changes[first:last], scratch.work[: match.seats], teams, scratch.pairs
+    )
+    for i in range(match.seats):
+        seat = game.seats[i]
+        team = teams[seat.team]
+        if i == 0 or seat.team != game.seats[i - 1].team:
+            team.low, team.size, team.rank, team.score = i, 0.0, seat.rank, seat.score
+            team.expected = team.drawn = team.quality = team.ahead = 0.0
+        team.high = i + 1
+        team.size += seat.weight
+    for i in range(match.seats):
+        seat, work = game.seats[i], game.work[i]
+        work.share = seat.weight / teams[seat.team].size if model.mean_team and seat.weight else seat.weight
+        work.moves = seat.player != NOBODY and seat.weight > 0 and match.weight > 0
+        work.drift, work.keeps = 0.0, 1.0
+    convergence.fade(pool, match.weight)
+    return game
+
+
+@step
+def result(game: Game, t: int, u: int) -> float:
+    """y: team t's score against team u."""
+    ours, theirs = game.teams[t].rank, game.teams[u].rank
+    return 1.0 if ours < theirs else 0.0 if ours > theirs else 0.5
+
+
+@step
+def foresee(game: Game, t: int, u: int, p: float, g: float) -> None:
+    """Records p, the score that team t was expected to take from team u. g is 1 if their strengths are sure."""
+    opponents = len(game.teams) - 1
+    game.teams[t].expected += p / opponents
+    game.teams[u].expected += (1 - p) / opponents
+    if len(game.pairs):
+        game.pairs[0] += 1
+        game.pairs[int(game.pairs[0])] = p
+    if game.match.weight == 0:
+        for team in (game.teams[t], game.teams[u]):
+            team.drawn += convergence.draw_chance(game.pool, p) / opponents
+            team.quality += 4 * g * p * (1 - p) / opponents
+    else:
+        convergence.score(game.pool, p, result(game, t, u), 2 * game.match.weight / (opponents * (opponents + 1)))
+
+
+@step
+def days_idle(player: Record, match: Record) -> float:
+    """Zero where either time is unknown, or the match is late."""
+    return (match.time - player.played) / DAY_S if match.time > player.played else 0.0
+
+
+@step
+def is_cramped(state: State, match: Record) -> bool:
+    return bool(state.used[0] + 2 * match.seats * MAX_BLOCK * LANES > len(state.heap))
+
+
+@step
+def make_room(state: State, player: Record, width: int) -> None:
+    """Gives a Φ row this width, and no particular content. Rooms at least double, which bounds what is left behind."""
+    if width > player.room:
+        player.start, player.room = state.used[0], max(width, 2 * player.room)
+        state.used[0] += player.room
+    player.width = width
+
+
+@step
+def enrol(pool: Record, number: int, player: Record, rating: float, sigma: float) -> None:
+    player.pool, player.block, player.played = number, NOBODY, math.nan
+    pool.players += 1
+    restate(pool, player, rating, sigma)
+
+
+@step
+def restate(pool: Record, player: Record, rating: float, sigma: float) -> None:
+    """Sets what is published of a player, and keeps the pool's sums in step."""
+    pool.rating_sum += rating - player.rating[0]
+    pool.sigma_sum += sigma - player.sigma
+    pool.variance_sum += sigma * sigma - player.sigma * player.sigma
+    player.rating[0], player.sigma = rating, sigma
+
+
+@step
+def publish(state: State, game: Game, i: int, sigma: float) -> None:
+    """Applies a seat's drift and delta, and writes its line of the ledger. A newcomer is enrolled even if idle."""
+    seat, work, change, match = game.seats[i], game.work[i], game.changes[i], game.match
+    team = game.teams[seat.team]
+    change.expected, change.drawn, change.quality = team.expected, team.drawn, team.quality
+    change.mover = seat.player if work.moves else NOBODY
+    if seat.player == NOBODY:
+        return
+    player = state.players[seat.player]
+    if player.block == 0:
+        enrol(game.pool, match.pool, player, game.model.initial, sigma)
+        state.dirty[seat.player] = True
+    change.before, change.drift, change.delta = player.rating[0], 0.0, 0.0
+    if work.moves:
+        change.drift, change.delta = work.drift * SCALE, work.delta[0] * SCALE
+        lowest = min(game.model.floor, change.before)  # rounding must not dip below it
+        restate(game.pool, player, max(change.before + change.drift + change.delta, lowest), sigma)
+        game.pool.step += match.weight * abs(change.delta) / match.seats
+        player.games += 1
+        player.kept += math.log(max(work.keeps, 1e-3))
+        if not math.isnan(match.time):  # never past the pool's clock, or a stray date would freeze the player
+            player.played = min(player.played, match.clock) if player.played > match.time else match.time
+        state.dirty[seat.player] = True
+    change.after, change.sigma, change.kept = player.rating[0], player.sigma, player.kept
+    change.games, change.provisional = player.games, player.games < game.model.provisional_games
+
+
+@step
+def publish_variances(state: State, game: Game) -> None:
+    """`publish` for a diagonal Φ, whose rows are one variance each."""
+    for i in range(len(game.seats)):
+        work = game.work[i]
+        publish(state, game, i, math.sqrt(work.phi[0]) * SCALE)
+        if work.moves:
+            player = state.players[game.seats[i].player]
+            make_room(state, player, 1)
+            state.heap[player.start] = work.phi[0]

@@ -1,0 +1,57 @@
+"""What one pair's result says about z, the first team's lead, which has variance V.
+
+Each step gives (r, w), for the update θ += Φx·r and Φ -= w·Φx xᵀΦ.
+"""
+
+import math
+
+from stream_rating.model.compiled.dual import Dual, inverse_root, logistic, value
+from stream_rating.model.compiled.jit import step
+from stream_rating.model.state import Record
+
+SURE_LEAD = 6.0  # past it, a margin says more about the winner's mercy than about skill
+
+
+@step
+def damping(variance: Dual) -> Dual:
+    """g: doubt about a lead pulls its prediction, σ(gz), towards even."""
+    return inverse_root(1 + variance * (math.pi / 8))
+
+
+@step
+def matched_step(y: float, p: Dual, g: Dual, variance: Dual) -> tuple[Dual, Dual]:
+    """Matches the mean and variance of the posterior. No one result may take all of the doubt away."""
+    w = g * g * p * (1 - p)
+    return g * (y - p), w if value(w) * value(variance) <= 0.95 else 0.95 / variance
+
+
+@step
+def plug_in_step(y: float, z: Dual, variance: Dual) -> tuple[Dual, Dual]:
+    """Murata's Newton step, with the gradient and the curvature taken at θ."""
+    p = logistic(z)
+    curvature = p * (1 - p)
+    shrink = 1 / (1 + curvature * variance)
+    return (y - p) * shrink, curvature * shrink
+
+
+@step
+def margin_step(pool: Record, margin: float, z: Dual, variance: Dual, slope: Dual) -> tuple[Dual, Dual]:
+    """Takes the margin, in the pool's usual size and with routs flattened, as a noisy measurement of z."""
+    if margin:
+        pool.margin_sizes += 1
+        pool.margin_size *= (max(abs(margin), 1e-9) / pool.margin_size) ** max(1 / pool.margin_sizes, 1e-3)
+    measured = 1.5 * math.asinh(min(max(margin / pool.margin_size, -10.0), 10.0) / 1.5)
+    b = slope * 0.6
+    miss = measured - b * z
+    gain = b / (b * b * variance + pool.margin_noise)
+    pool.margins += 1
+    pool.margin_noise += max(1 / (pool.margins + 10), 1e-3) * (value(miss) ** 2 - pool.margin_noise)
+    pool.margin_noise = max(pool.margin_noise, 0.05)
+    return gain * miss, gain * b
+
+
+@step
+def as_evidence(r: Dual, w: Dual, variance: Dual, weight: float) -> tuple[Dual, Dual]:
+    """A step as (pull, precision). Unlike steps, these can be weighted and added up."""
+    factor = weight / (1 - w * variance)
+    return r * factor, w * factor

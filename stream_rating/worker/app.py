@@ -1,0 +1,147 @@
+"""The Faust app, its agent and its tables, wired to a runner for each partition that the group gives us."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+from aiokafka import errors
+from mode import CrashingSupervisor
+
+from stream_rating.config import Deployment, load_function
+from stream_rating.contract.errors import RatingError
+from stream_rating.contract.settings import Models
+from stream_rating.shard.shard import Step
+from stream_rating.worker import tables
+from stream_rating.worker.kafka.clients import Fetched
+from stream_rating.worker.kafka.membership import Member
+from stream_rating.worker.kafka.topics import Topics
+from stream_rating.worker.metrics import Metrics
+from stream_rating.worker.runner import Processor, ShardRunner, WorkerContext
+
+log = logging.getLogger(__name__)
+_CHECK_S = 5
+
+
+async def rate(batches: AsyncIterator[tuple[Processor, list[Fetched], asyncio.Future[Step]]]) -> None:
+    """The agent. Whoever sent a batch commits what it did, or stops the worker if it raised."""
+    async for process, records, rated in batches:
+        if not rated.cancelled():
+            try:
+                rated.set_result(process(records))
+            except Exception as bug:
+                rated.set_exception(RuntimeError("the agent failed").with_traceback(bug.__traceback__))
+                log.exception("The agent failed.")
+
+
+class Worker:
+    def __init__(
+        self, deployment: Deployment, models: Models, topics: Topics, client_options: Mapping[str, Any], url: str
+    ) -> None:
+        self.deployment, self.topics, self.url = deployment, topics, url
+        self.runners: dict[int, ShardRunner] = {}
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._leaving: set[asyncio.Task[None]] = set()
+        self._in_group_at = self._kafka_away_at = time.monotonic()
+        self._joined = False
+
+        self.app = app = Member(
+            deployment, client_options, self._assign, self.end,
+            Table=tables.Table, topic_partitions=topics.shards, canonical_url=url,
+        )  # fmt: skip
+        self.theta = app.Table("theta", options={"rows": tables.Rows(self.runners, topics.shards, tables.theta_row)})
+        self.phi = app.Table("phi", options={"rows": tables.Rows(self.runners, topics.shards, tables.phi_row)})
+        # The group deals out this topic, whose partition count is ours to keep. Its batches hold every input's records.
+        app.agent(app.topic(topics.routed, value_type=bytes, acks=False), supervisor_strategy=CrashingSupervisor)(rate)
+
+        self.metrics = Metrics(deployment.metric_pools)
+        self.metrics.shards.set(topics.shards)
+        self.metrics.assigned.set_function(self.runners.__len__)
+        self.metrics.open.set_function(self._open_shards)
+        transform = load_function(deployment.transform) if deployment.transform else None
+        self._around = WorkerContext(
+            deployment, models, topics, client_options, self.metrics, transform, app.confirmed, self._apply
+        )
+
+    async def run(self) -> None:
+        """Until `end` is called. Raises what it was called with."""
+        tasks = [asyncio.create_task(work) for work in (self.app.start(), self._watch())]
+        for task in tasks:
+            task.add_done_callback(self._end_if_failed)
+        try:
+            await self.ended
+        finally:
+            await asyncio.gather(*(runner.close() for runner in self.runners.values()), *self._leaving)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait([asyncio.create_task(self.app.stop())], timeout=5)
+
+    def end(self, error: BaseException | None = None) -> None:
+        if self.ended.done():
+            return
+        if error is None:
+            self.ended.set_result(None)
+        elif isinstance(error, errors.KafkaError):
+            self.ended.set_exception(
+                RatingError(f"Cannot stay in the consumer group {self.deployment.app_id}: {error}.")
+            )
+        else:
+            self.ended.set_exception(error)
+
+    def _end_if_failed(self, task: asyncio.Task[Any]) -> None:
+        if not task.cancelled() and task.exception():
+            self.end(task.exception())
+
+    def _assign(self, partitions: set[Any]) -> None:
+        if self.ended.done():
+            return
+        ours = {
+            at.partition for at in partitions if at.topic == self.topics.routed and at.partition < self.topics.shards
+        }
+        for partition in self.runners.keys() - ours:
+            leaving = asyncio.create_task(self.runners.pop(partition).close())
+            self._leaving.add(leaving)
+            leaving.add_done_callback(self._leaving.discard)
+        for partition in ours - self.runners.keys():
+            self.runners[partition] = ShardRunner(partition, self._around)
+            self.runners[partition].task.add_done_callback(self._end_if_failed)
+        self._joined = True
+        log.info("Assigned shards %s of %d.", sorted(ours), self.topics.shards)
+
+    async def _apply(self, partition: int, process: Processor, records: list[Fetched]) -> Step:
+        rated: asyncio.Future[Step] = asyncio.get_running_loop().create_future()
+        try:
+            await self.app.deliver(self.topics.routed, partition, (process, records, rated))
+        except KeyError:
+            raise ConnectionAbortedError("the partition was revoked") from None
+        return await rated
+
+    async def _watch(self) -> None:
+        doubted = False
+        while True:
+            await asyncio.sleep(_CHECK_S)
+            try:
+                await self.topics.check()
+                doubted = False
+            except RatingError:
+                if doubted:  # once may be a broker that has just started
+                    raise
+                doubted = True
+            except (errors.KafkaError, OSError):
+                self._kafka_away_at = time.monotonic()
+            if self.app.member.is_set():
+                self._in_group_at = time.monotonic()
+
+    def _open_shards(self) -> int:
+        return sum(runner.is_current for runner in self.runners.values())
+
+    @property
+    def ready(self) -> bool:
+        return self._joined and not self.ended.done() and self._open_shards() == len(self.runners)
+
+    @property
+    def stuck(self) -> bool:
+        """Up and doing nothing, though Kafka answers. A restart would not mend an outage, so that does not count."""
+        slowest = min([self._in_group_at, *(runner.progressed_at for runner in self.runners.values())])
+        return time.monotonic() - max(slowest, self._kafka_away_at) > self.deployment.stuck_after

@@ -1,0 +1,239 @@
+"""aiokafka's clients, with every work-around that they need. docs/architecture.md gives the reason for each."""
+
+import asyncio
+import contextlib
+import functools
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import aiokafka
+from aiokafka import TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.consumer import fetcher
+from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.protocol.transaction import EndTxnRequest
+from aiokafka.record.default_records import _DefaultRecordBatchPy
+from aiokafka.record.memory_records import _MemoryRecordsPy
+from msgspec import Struct
+
+from stream_rating.contract.errors import RatingError
+
+TRANSACTION_S = 60
+BATCH_BYTES = 900_000
+_BATCH_OVERHEAD = 200
+ENVELOPE_BYTES = 1024  # for a batch's header, a key and an origin
+
+Headers = Sequence[tuple[str, bytes | None]]
+Message = tuple[bytes | None, bytes | None] | tuple[bytes | None, bytes | None, Headers]  # key, value, perhaps headers
+Writes = Mapping[tuple[str, int], Sequence[Message]]
+
+
+class Interrupted(Exception):
+    """A transaction may or may not have committed. Only the log can tell."""
+
+
+class Fetched(Struct, gc=False):
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+class Writer(aiokafka.AIOKafkaProducer):
+    """Writes whole batches. Started with a transactional id, it fences the last holder and aborts what that left open."""
+
+    def __init__(self, options: Mapping[str, Any], limits: Mapping[str, int], transactional_id: str | None) -> None:
+        super().__init__(
+            **options,
+            enable_idempotence=True,
+            transactional_id=transactional_id,
+            transaction_timeout_ms=TRANSACTION_S * 1000,
+            retry_backoff_ms=20,
+        )
+        self._limits = limits  # each topic's max.message.bytes
+        self._discarded = False
+        self._request, self.client.send = self.client.send, self._guarded_request
+
+    async def _guarded_request(self, node: int, request: Any, **options: Any) -> Any:
+        """aiokafka retries its own errors for ever, and gives up on any other."""
+        if self._discarded:
+            raise ConnectionAbortedError("the writer was discarded")
+        try:
+            return await self._request(node, request, **options)
+        except errors.KafkaError as error:
+            # If it were sent again and the first copy came late, that copy would commit half of the next transaction.
+            if isinstance(request, EndTxnRequest) and not isinstance(error, errors.NodeNotReadyError):
+                raise ConnectionAbortedError("a commit got no answer") from error
+            raise
+
+    async def open(self) -> None:
+        with _interruptible():
+            async with asyncio.timeout(TRANSACTION_S):
+                await self.start()
+
+    async def discard(self) -> None:
+        """Stops at once, where `stop` would wait for deliveries that retry for ever."""
+        self._discarded = True
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(self.stop(), 2)
+        await self.client.close()
+
+    async def commit(self, writes: Writes, offsets: Mapping[Any, Any], group: str) -> dict[tuple[str, int], int]:
+        """Writes all or nothing. Returns where each partition's last batch starts."""
+        with _interruptible():
+            async with asyncio.timeout(TRANSACTION_S):
+                await self.begin_transaction()
+                written = await self.write(writes)
+                if offsets:
+                    await self.send_offsets_to_transaction(offsets, group)
+                await self.commit_transaction()
+        return written
+
+    async def write(self, writes: Writes) -> dict[tuple[str, int], int]:
+        """Returns once every batch is acknowledged, since aiokafka's commit overlooks those that failed."""
+        batches = {to: list(self._batches(to[0], messages)) for to, messages in writes.items() if messages}
+        # Side by side, so that one request adds them all to the transaction. The broker stalls on one at a time.
+        offsets = await asyncio.gather(*(self._deliver(*to, some) for to, some in batches.items()))
+        return dict(zip(batches, offsets, strict=True))
+
+    async def _deliver(self, topic: str, partition: int, batches: list[Any]) -> int:
+        offset = -1
+        for batch in batches:  # aiokafka has one in flight for each partition anyway
+            offset = (await (await self.send_batch(batch, topic, partition=partition))).offset
+        return offset
+
+    def _batches(self, topic: str, messages: Sequence[Message]) -> Iterator[Any]:
+        """Fills the compiled builder directly, as its wrapper takes longer than it does."""
+        limit, now_ms = self._limits[topic], int(time.time() * 1000)  # retention goes by the stamp, so it is now
+        self._message_accumulator._batch_size = min(limit - _BATCH_OVERHEAD, BATCH_BYTES)
+        done = 0
+        while done < len(messages):
+            batch, count = self.create_batch(), 0
+            append = batch._builder.append
+            for at in range(done, len(messages)):
+                message: Any = messages[at]
+                if append(count, now_ms, message[0], message[1], message[2] if len(message) > 2 else []) is None:
+                    break
+                count += 1
+            if batch.size() > limit:
+                raise RatingError(
+                    f"A record of {batch.size():,} bytes does not fit {topic}: raise its max.message.bytes."
+                )
+            batch._relative_offset = count
+            done += count
+            yield batch
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
+    except RatingError:
+        raise
+    except Exception as error:  # after a failure aiokafka raises all sorts, assertions among them
+        raise Interrupted(repr(root_cause(error))) from error
+
+
+def root_cause(error: BaseException) -> BaseException:
+    while error.__cause__ is not None and not isinstance(error, ConnectionAbortedError | TimeoutError):
+        error = error.__cause__
+    return error
+
+
+class Reader(aiokafka.AIOKafkaConsumer):
+    """Reads what is committed. It is in no group, so no rebalance moves it, and it never skips input that is gone."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        super().__init__(
+            **options,
+            isolation_level="read_committed",
+            auto_offset_reset="none",
+            enable_auto_commit=False,
+            fetch_max_wait_ms=500,
+            fetch_max_bytes=4 * 2**20,
+            max_poll_records=20_000,
+            key_deserializer=_OURS,
+        )
+
+    async def open(self) -> None:
+        await self.start()
+        # Or a fetch for the idle partitions alone goes out, and the busy one waits until that has timed out.
+        self._fetcher._prefetch_backoff = TRANSACTION_S
+
+    async def discard(self) -> None:
+        self.unsubscribe()  # or, with the broker down, `stop` raises CancelledError and leaks the client
+        await asyncio.wait([asyncio.create_task(self._stop_quietly())], timeout=2)
+        await self._client.close()
+
+    async def _stop_quietly(self) -> None:
+        await asyncio.sleep(0.05)
+        with contextlib.suppress(Exception):
+            await self.stop()
+
+
+class Admin(AIOKafkaAdminClient):
+    async def metadata(self, topics: list[str]) -> Any:
+        """Unlike `describe_topics`, it creates none of them."""
+        return (await self._send_request(MetadataRequest(topics, allow_auto_topic_creation=False))).to_object()
+
+
+_OURS = object()  # marks our readers' fetches, since the classes below serve every consumer in the process
+
+
+class _Records(fetcher.PartitionRecords):
+    def _contains_abort_marker(self, batch: Any) -> bool:
+        """Compaction can empty a marker, once its transaction is gone too. aiokafka takes that for an error."""
+        marker = next(batch, None)
+        return marker is not None and fetcher.ControlRecord.parse(marker.key) == fetcher.ABORT_MARKER
+
+    def _consumer_record(self, at: TopicPartition, record: Any) -> Any:
+        if self._key_deserializer is not _OURS:
+            return super()._consumer_record(at, record)
+        return Fetched(
+            at.topic, at.partition, record.offset, record.timestamp or 0, record.key, record.value, record.headers
+        )
+
+
+class _Lenient(bytearray):
+    def __getitem__(self, at: Any) -> Any:
+        return _Lenient(super().__getitem__(at)) if isinstance(at, slice) else super().__getitem__(at)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return super().decode(encoding, "replace")
+
+
+class _Batch:
+    """aiokafka's batch, but one record whose header's name is not UTF-8 does not make it unreadable."""
+
+    def __init__(self, batch: Any, raw: memoryview) -> None:
+        self._batch, self._raw = batch, raw
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._batch, name)
+
+    def __next__(self) -> Any:
+        return next(self._batch)
+
+    def __iter__(self) -> Iterator[Any]:
+        try:
+            return iter(list(self._batch))
+        except UnicodeDecodeError:
+            slow = _DefaultRecordBatchPy(self._raw)
+            slow._maybe_uncompress()
+            slow._buffer = _Lenient(slow._buffer)
+            return iter(list(slow))
+
+
+class _Batches(_MemoryRecordsPy):
+    def next_batch(self) -> Any:
+        raw = self._next_slice
+        return _Batch(super().next_batch(), raw)
+
+
+fetcher.PartitionRecords, fetcher.MemoryRecords = _Records, _Batches
+# By default, asking about a topic creates it, which would hide a deleted changelog or make someone else's topic.
+aiokafka.client.MetadataRequest = functools.partial(MetadataRequest, allow_auto_topic_creation=False)

@@ -1,0 +1,54 @@
+"""Reading a deployment's ratings from its θ changelog, which costs the workers nothing."""
+
+import asyncio
+from collections.abc import Callable
+
+from aiokafka import TopicPartition
+
+from stream_rating.config import Deployment
+from stream_rating.contract.errors import RatingError
+from stream_rating.pool.registry import Registry
+from stream_rating.shard.restore import THETA, Damaged, Restore
+from stream_rating.shard.rows import BARRIER, CURSOR
+from stream_rating.worker.kafka.clients import TRANSACTION_S, Reader
+from stream_rating.worker.kafka.connection import client_options, connected
+from stream_rating.worker.kafka.topics import Topics
+
+
+async def read_shards(deployment: Deployment, on_shard: Callable[[Registry], None]) -> None:
+    """Each shard as of one commit, no older than the call."""
+    options = client_options(deployment)
+    async with connected(deployment, options) as admin:
+        topics = Topics(deployment, admin)
+        topic = topics.changelogs[THETA]
+        if not (shards := (await topics.count([topic])).get(topic)):
+            raise RatingError(f"There is no deployment {deployment.app_id} here: {topic} does not exist.")
+        reader = Reader(options)
+        try:
+            await reader.open()
+            for partition in range(shards):
+                on_shard(await _read(reader, TopicPartition(topic, partition)))
+        except TimeoutError:
+            raise RatingError(f"Kafka stopped answering while {topic} was read.") from None
+        except Damaged as error:
+            raise RatingError(f"The changelog {topic} is damaged: {error}.") from None
+        finally:
+            await reader.discard()
+
+
+async def _read(reader: Reader, at: TopicPartition) -> Registry:
+    restore = Restore([THETA])
+    reader.assign([at])
+    await reader.seek_to_beginning()
+    end = (await reader.end_offsets([at]))[at]
+    # A commit ends with its cursor, and compaction may have moved a row past `end`: stop only at a cursor.
+    whole = True
+    while await reader.position(at) < end or not whole:
+        async with asyncio.timeout(TRANSACTION_S):
+            position, records = await reader.position(at), []
+            while await reader.position(at) == position:
+                records = (await reader.getmany(timeout_ms=100)).get(at, [])
+        if records:
+            restore.load(THETA, [(record.key, record.value) for record in records if record.key])
+            whole = records[-1].key in (CURSOR, BARRIER)
+    return restore.finish(None)[0]

@@ -1,0 +1,145 @@
+"""An app's topics: their names, their creation, and the checks that they are still fit for use."""
+
+import asyncio
+import logging
+from typing import Any
+
+from aiokafka import errors
+from aiokafka.admin import NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from stream_rating.config import DEFAULT_PARTITIONS, Deployment
+from stream_rating.contract.errors import RatingError
+from stream_rating.shard.restore import TABLES
+from stream_rating.worker.kafka.clients import Admin
+
+log = logging.getLogger(__name__)
+
+REBUILD = "Rebuild from the input under a new app id (see docs/operations.md)."
+_DAY_MS = 86_400_000
+_ROOMY = {"max.message.bytes": "2097152"}
+_FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+# A restore reads the whole log, and the newest segment is never compacted: these hold it to about twice the table.
+_COMPACTED = {
+    "cleanup.policy": "compact",
+    "segment.bytes": str(64 * 2**20),
+    "min.cleanable.dirty.ratio": "0.5",
+    "max.compaction.lag.ms": str(7 * _DAY_MS),
+    "delete.retention.ms": str(_DAY_MS),
+}
+
+
+class Topics:
+    def __init__(self, deployment: Deployment, admin: Admin) -> None:
+        name = deployment.app_id
+        self._deployment, self.admin = deployment, admin
+        self.matches = deployment.matches_topic or f"{name}.matches"
+        self.changes = deployment.changes_topic or f"{name}.changes"
+        self.rejects = deployment.rejects_topic or f"{name}.rejects"
+        self.routed = f"{name}.routed"
+        self.changelogs = {table: f"{name}-{table}-changelog" for table in TABLES}
+        self.source = deployment.source
+        self.inputs = [self.matches, self.routed, *filter(None, [self.source])]
+        self._internal = [*self.changelogs.values(), self.routed]
+        self._own: dict[str, dict[str, str]] = {
+            self.matches: _FOR_EVER,
+            self.routed: _FOR_EVER | {"segment.bytes": _COMPACTED["segment.bytes"]},  # the shards trim it
+            self.changes: {},
+            self.rejects: {},
+            **dict.fromkeys(self.changelogs.values(), _COMPACTED),
+        }
+        self.ratings = f"{name}.ratings" if deployment.ratings_topic else None
+        if self.ratings:
+            self._own[self.ratings] = _COMPACTED
+        self.shards = 0
+        self.counts: dict[str, int] = {}
+        self.limits: dict[str, int] = {}  # max.message.bytes
+        self.tombstones_last_s = _DAY_MS / 1000
+
+    async def prepare(self) -> None:
+        """Creates what is missing. The changelogs' partition count is the number of shards, for the app's life."""
+        if self.source in self._own:
+            raise RatingError(f"The source {self.source} is one of this app's own topics: name another.")
+        if self.source and not await self.count([self.source]):
+            raise RatingError(f"The source topic {self.source} does not exist. It is never created for you.")
+        found, asked = await self.count([*self._own]), self._deployment.partitions
+        stored = next((found[topic] for topic in self._internal if topic in found), None)
+        if stored and asked and stored != asked:
+            raise RatingError(
+                f"This app's state has {stored} partitions, not {asked}: leave out --partitions. {REBUILD}"
+            )
+        self.shards = stored or asked or found.get(self.matches, DEFAULT_PARTITIONS)
+        await self._create([topic for topic in self._own if topic not in found], self.shards)
+        await self.check()
+        if self.tombstones_last_s < _DAY_MS / 1000:
+            log.warning("The changelogs' delete.retention.ms is under a day: a slow restore may have to start over.")
+
+    async def prepare_input(self) -> None:
+        """For `send`, which may run before any worker has."""
+        if not await self.count([self.matches]):
+            await self._create([self.matches], self._deployment.partitions or DEFAULT_PARTITIONS)
+        self.counts = await self.count([self.matches])
+        await self._read_configs([self.matches])
+
+    async def check(self) -> None:
+        counts = await self.count([*{*self._own, *self.inputs}])
+        if self.source and self.source not in counts:
+            raise RatingError(f"The source topic {self.source} was deleted.")
+        for topic in self._own:
+            if topic not in counts:
+                raise RatingError(f"The topic {topic} was deleted while in use. {REBUILD}")
+            if topic in self._internal and counts[topic] != self.shards:
+                raise RatingError(
+                    f"The app's own topics must all have {self.shards} partitions, but {topic} has {counts[topic]}. {REBUILD}"
+                )
+            if topic != self.matches and counts[topic] < self.shards:
+                raise RatingError(f"The topic {topic} has {counts[topic]} partitions: raise that to {self.shards}.")
+        self.counts = counts
+        configs = await self._read_configs([topic for topic in self._own if topic != self.matches])
+        for topic in self._internal:
+            if configs[topic]["cleanup.policy"] != (wanted := self._own[topic]["cleanup.policy"]):
+                raise RatingError(f"The topic {topic} would lose records: set its cleanup.policy to {wanted}.")
+        self.tombstones_last_s = (
+            min(int(configs[each]["delete.retention.ms"]) for each in self.changelogs.values()) / 1000
+        )
+
+    def read_by(self, shard: int) -> list[tuple[str, int]]:
+        """An input may have any number of partitions. They are dealt out to the shards in turn."""
+        return [(topic, at) for topic in self.inputs for at in range(shard, self.counts[topic], self.shards)]
+
+    async def count(self, topics: list[str]) -> dict[str, int]:
+        counts = {}
+        for each in (await self.admin.metadata(topics))["topics"]:
+            if each["error_code"] != errors.UnknownTopicOrPartitionError.errno:
+                _raise_for(each["error_code"], f"describe {each['topic']}")
+                counts[each["topic"]] = len(each["partitions"])
+        return counts
+
+    async def _create(self, topics: list[str], partitions: int) -> None:
+        if not topics:
+            return
+        replicas = self._deployment.replicas or min(3, len((await self.admin.metadata([]))["brokers"]))
+        shared = _ROOMY | {"min.insync.replicas": str(max(1, replicas - 1))}
+        new = [NewTopic(topic, partitions, replicas, topic_configs=shared | self._own[topic]) for topic in topics]
+        for topic, code, *detail in (await self.admin.create_topics(new)).topic_errors:
+            if code != errors.TopicAlreadyExistsError.errno:  # another worker was first
+                _raise_for(code, f"create {topic}", *detail)
+        for _ in range(100):  # until the brokers have heard of them
+            if len(await self.count(topics)) == len(topics):
+                return
+            await asyncio.sleep(0.1)
+
+    async def _read_configs(self, topics: list[str]) -> dict[str, dict[str, Any]]:
+        configs = {}
+        for reply in await self.admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, t) for t in topics]):
+            for code, detail, _, topic, entries in reply.resources:
+                _raise_for(code, f"read the configs of {topic}", detail)
+                configs[topic] = {entry[0]: entry[1] for entry in entries}
+                self.limits[topic] = int(configs[topic]["max.message.bytes"])
+        return configs
+
+
+def _raise_for(code: int, action: str, detail: str | None = None) -> None:
+    if code:
+        kind = errors.for_code(code)
+        raise kind() if kind.retriable else RatingError(f"Kafka refused to {action}: {detail or kind.message}")

@@ -1,0 +1,36 @@
+"""A worker's life, from its settings to its exit."""
+
+import asyncio
+import gc
+import logging
+import signal
+
+from stream_rating.config import Deployment
+from stream_rating.contract.errors import RatingError
+from stream_rating.contract.settings import Models
+from stream_rating.shard.warm import warm_up
+from stream_rating.worker.app import Worker
+from stream_rating.worker.http import server
+from stream_rating.worker.kafka.connection import client_options, connected
+from stream_rating.worker.kafka.topics import Topics
+
+log = logging.getLogger(__name__)
+
+
+async def run_worker(deployment: Deployment, models: Models) -> None:
+    if (deployment.transform or deployment.start_at) and not deployment.source:
+        raise RatingError("--transform and --start-at apply to a --source topic: name it.")
+    options = client_options(deployment)
+    socket, url = server.listen(deployment)
+    async with connected(deployment, options) as admin:
+        topics = Topics(deployment, admin)
+        await topics.prepare()
+        warm_up(models)  # before joining the group, which would not wait for a compiler
+        gc.freeze()
+        worker = Worker(deployment, models, topics, options, url)
+        for stop in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(stop, worker.end)
+        async with server.serving(worker, socket):
+            log.info("Rating %s into %s. Serving at %s", deployment.source or topics.matches, topics.changes, url)
+            await worker.run()
+    log.info("Stopped.")

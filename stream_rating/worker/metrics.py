@@ -1,0 +1,149 @@
+"""Prometheus metrics, all of committed state. docs/metrics.md lists them."""
+
+import heapq
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from stream_rating.contract.errors import REASONS
+from stream_rating.model import convergence, parameters
+from stream_rating.model.state import Array
+from stream_rating.pool.registry import Registry
+from stream_rating.shard.shard import Step
+from stream_rating.worker.kafka.clients import Fetched
+
+_PREFIX = "stream_rating_"
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
+_CONVERGENCE = {
+    "players": ("players", "Players in the pool."),
+    "mean_rating": ("mean_rating_points", "Mean rating of the pool's players."),
+    "mean_sigma": ("mean_sigma_points", "Mean standard deviation of the pool's ratings."),
+    "phi_trace": ("phi_trace", "Trace of the learning-rate matrix, in squared points."),
+    "log_loss": ("log_loss", "Running log loss of predictions made before each match."),
+    "coin_log_loss": ("coin_log_loss", "Log loss of calling every match even."),
+    "brier": ("brier_score", "Running Brier score of predictions made before each match."),
+    "coin_brier": ("coin_brier_score", "Running Brier score of calling every match even."),
+    "calibration_error": ("calibration_error", "Running gap between expected and real scores, over ten bins."),
+    "step": ("step_points", "Running mean size of a player's delta."),
+}
+_LEARNT = {
+    "initial_sigma": ("initial_sigma_points", "A newcomer's standard deviation."),
+    "drift_per_day": ("daily_drift_points", "Standard deviation of a day's change in skill."),
+    "drift_per_game": ("game_drift_points", "Standard deviation of a game's change in skill."),
+    "home_advantage": ("home_advantage_points", "What playing at home is worth."),
+    "entrant": ("entrant_points", "Where newcomers start, from the initial rating."),
+    "growth": ("growth_points", "A game's gain by practice, times the games played plus ten."),
+    "margin_slope": ("margin_slope", "How strongly score margins follow leads in rating."),
+    "reversion": ("reversion_ratio", "The share of a lead that fades in a day."),
+}
+
+
+class PoolSummary(NamedTuple):
+    matches: int
+    name: str
+    record: Array
+
+
+class Metrics(Collector):
+    def __init__(self, max_pools: int) -> None:
+        self.registry = CollectorRegistry()
+        self._max_pools = max_pools
+        self._pools: dict[int, list[PoolSummary]] = {}
+        self._pool_counts: dict[int, int] = {}
+        self._lags: dict[int, Mapping[tuple[str, int], int]] = {}
+        self._look_at: dict[int, float] = {}
+        self._delays, self._delay_sum = np.zeros(len(_SECONDS) + 1, np.int64), 0.0
+
+        self._matches = self._counter("matches", "Matches rated.")
+        self._controls = self._counter("control_events", "Records published for events other than matches.")
+        self._refusals = self._counter("refusals", "Events refused.", "reason")
+        self._duplicates = self._counter("duplicates", "Repeats dropped.")
+        self._late = self._counter("late_events", "Matches that came after a later one of their pool.")
+        self._forwards = self._counter("forwards", "Events passed on to their pool's shard.")
+        self.reopens = self._counter("shard_reopens", "Times that a shard was thrown away after a Kafka error.")
+        self.restored = self._counter("restored_records", "Changelog records read while opening shards.")
+        self._batch = self._histogram("batch_seconds", "Time to rate a batch and encode its writes.")
+        self._commit = self._histogram("commit_seconds", "Time to write and commit a batch's transaction.")
+        self.recovery = self._histogram("recovery_seconds", "Time to open a shard.")
+        self.shards = Gauge(_PREFIX + "shards", "Shards of the whole app.", registry=self.registry)
+        self.assigned = Gauge(_PREFIX + "shards_assigned", "Shards assigned to this worker.", registry=self.registry)
+        self.open = Gauge(_PREFIX + "shards_open", "Shards that this worker is committing.", registry=self.registry)
+        for reason in REASONS:
+            self._refusals.labels(reason)
+        ProcessCollector(namespace=_PREFIX.rstrip("_"), registry=self.registry)
+        self.registry.register(self)
+
+    def _counter(self, name: str, about: str, *labels: str) -> Counter:
+        return Counter(_PREFIX + name, about, labels, registry=self.registry)
+
+    def _histogram(self, name: str, about: str) -> Histogram:
+        return Histogram(_PREFIX + name, about, buckets=_SECONDS, registry=self.registry)
+
+    def count(self, step: Step, records: Sequence[Fetched], batch_s: float, commit_s: float) -> None:
+        """Counts a step, once it is committed."""
+        self._matches.inc(step.matches)
+        self._controls.inc(len(step.outcomes) - step.matches)
+        self._duplicates.inc(step.duplicates)
+        self._late.inc(step.late)
+        self._forwards.inc(len(step.forwards))
+        for _, refusal in step.refusals:
+            self._refusals.labels(refusal.reason).inc()
+        if records:
+            self._batch.observe(batch_s)
+            self._commit.observe(commit_s)
+            passed_on = {(each.topic, each.partition, each.offset) for each, _ in step.forwards}
+            if passed_on:  # they are timed by the shard that rates them
+                records = [each for each in records if (each.topic, each.partition, each.offset) not in passed_on]
+            stamps = np.array([each.timestamp for each in records], float)
+            delays = np.maximum(time.time() - stamps[stamps > 0] / 1000, 0)
+            self._delays += np.bincount(np.searchsorted(_SECONDS, delays), minlength=len(self._delays))
+            self._delay_sum += float(delays.sum())
+
+    def look_at(self, shard: int, registry: Registry, lags: Mapping[tuple[str, int], int]) -> None:
+        """Copies what a scrape shows of a shard, so that no scrape has to wait for a commit."""
+        self._lags[shard] = lags
+        if (now := time.monotonic()) >= self._look_at.get(shard, now):
+            self._look_at[shard] = now + 0.9
+            busiest = heapq.nlargest(self._max_pools, registry.pools.values(), key=lambda pool: pool.matches)
+            self._pools[shard] = [
+                PoolSummary(pool.matches, pool.name, registry.record(pool).copy()) for pool in busiest
+            ]
+            self._pool_counts[shard] = len(registry.pools)
+
+    def closed(self, shard: int) -> None:
+        """A shard's series end when it leaves, so that a pool which moves is not counted twice."""
+        for by_shard in (self._pools, self._pool_counts, self._lags, self._look_at):
+            by_shard.pop(shard, None)
+
+    def collect(self) -> Iterator[Metric]:
+        buckets = list(zip([*map(str, map(float, _SECONDS)), "+Inf"], self._delays.cumsum().tolist(), strict=True))
+        about = "Time from an input record's timestamp to the commit of its result."
+        yield HistogramMetricFamily(_PREFIX + "delay_seconds", about, buckets, self._delay_sum)
+        lag = GaugeMetricFamily(_PREFIX + "lag_records", "Offsets yet to be read.", labels=["topic", "partition"])
+        for lags in self._lags.values():
+            for (topic, partition), records in lags.items():
+                lag.add_metric([topic, str(partition)], records)
+        yield lag
+        yield GaugeMetricFamily(_PREFIX + "pools", "Pools on this worker.", sum(self._pool_counts.values()))
+        yield from self._by_pool()
+
+    def _by_pool(self) -> Iterator[Metric]:
+        matches = CounterMetricFamily(_PREFIX + "pool_matches", "Matches in the pool's life.", labels=["pool"])
+        gauges = {
+            field: GaugeMetricFamily(f"{_PREFIX}pool_{name}", about, labels=["pool"])
+            for field, (name, about) in (_CONVERGENCE | _LEARNT).items()
+        }
+        everywhere = (summary for summaries in self._pools.values() for summary in summaries)
+        for pool in heapq.nlargest(self._max_pools, everywhere, key=lambda summary: summary[:2]):
+            matches.add_metric([pool.name], pool.matches)
+            for field, value in (convergence.summarise(pool.record)._asdict() | parameters.learnt(pool.record)).items():
+                if math.isfinite(value):
+                    gauges[field].add_metric([pool.name], value)
+        yield matches
+        yield from gauges.values()
