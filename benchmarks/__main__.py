@@ -2,10 +2,12 @@
 
 import sys
 
-from benchmarks import library, live, worker
+from benchmarks import library, live, release, worker
 
 BENCHMARKS = {
     "library": library.speed,
+    "release": release.compare,
+    "json": release.json_writers,
     "scaling": library.scaling,
     "start": library.start,
     "memory": library.memory,

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks.common import as_records, line_ups
-from stream_rating.worker.routing import home_of
+from stream_rating.worker.kafka.topics import home_of
 from tests.support.cluster import App, Cluster
 
 PLAYERS, SHARDS = 100_000, 4

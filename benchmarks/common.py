@@ -20,8 +20,8 @@ def pairs_once(players: int) -> np.ndarray:
     return np.arange(players).reshape(-1, 2)
 
 
-def as_records(ids: np.ndarray, pools: int = 1, first: int = 0):
-    """(pool, JSON) for each match. `ids` are numbers within a pool."""
+def as_records(ids: np.ndarray, pools: int = 1, first: int = 0, rich: float = 0):
+    """(pool, JSON) for each match. `ids` are numbers within a pool. A share `rich` have `meta` and unknown fields."""
     size = ids.shape[1] // 2
     for number, row in enumerate(ids.tolist(), first):
         names, pool = [f"p{each}" for each in row], f"pool-{hash((number, 1)) % pools}"
@@ -29,6 +29,8 @@ def as_records(ids: np.ndarray, pools: int = 1, first: int = 0):
             {"winner": names[0], "loser": names[1]} if size == 1 else {"winner": names[:size], "loser": names[size:]}
         )
         moment = datetime.fromtimestamp(START_S + number // 100, UTC)
+        if rich and number % round(1 / rich) == 0:
+            sides |= {"meta": {"map": "harbour", "duration_s": number % 900}, "server": "eu-3", "build": 4182}
         yield pool, msgspec.json.encode({"id": f"m{number}", "pool": pool, "time": moment, **sides})
 
 

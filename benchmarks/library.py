@@ -14,6 +14,7 @@ from riix.models.trueskill import TrueSkill
 
 from benchmarks.common import START_S, as_records, best_rate, line_ups, report
 from stream_rating import Rater
+from stream_rating.contract.rules import RULES
 from stream_rating.model import rules
 from stream_rating.model.state import CHANGE, MATCH, SEAT
 from tests.support import COMMAND
@@ -184,5 +185,5 @@ def floor() -> None:
     state = rater._shard.registry.state
     report(
         "the kernel alone",
-        f"{best_rate(len(ids), lambda: rules.rate('semi-optimal', state, matches, seats, changes)):,.0f}/s",
+        f"{best_rate(len(ids), lambda: rules.rate(RULES['semi-optimal'], state, matches, seats, changes)):,.0f}/s",
     )

@@ -9,7 +9,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 
 from benchmarks.apps import PLAYERS, SHARDS, backlog, cpu_seconds, kafka, loaded
 from benchmarks.common import as_records, line_ups, memory, pairs_once, report
-from stream_rating.worker.routing import home_of
+from stream_rating.worker.kafka.topics import home_of
 from tests.support import until
 from tests.support.cluster import share_out
 

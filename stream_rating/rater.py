@@ -1,28 +1,29 @@
-"""The library's face."""
+"""`Rater`, the library's entry point."""
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from stream_rating import events
 from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.events import Match
 from stream_rating.contract.fields import as_name
 from stream_rating.contract.outcomes import Change, Outcome
 from stream_rating.contract.settings import Layout, Models, validated
-from stream_rating.files.state import open_state
-from stream_rating.pool.arrays import RatedArrays, rate_arrays
-from stream_rating.pool.board import Board, Standing
+from stream_rating.pipeline.arrays import RatedArrays, rate_arrays
+from stream_rating.pipeline.check import read_event, read_line_up
+from stream_rating.pipeline.core import Sent
+from stream_rating.pipeline.decode import as_record
+from stream_rating.pipeline.predict import Prediction, predict
+from stream_rating.pool.board import Board, Standing, standing_of
 from stream_rating.pool.pool import Pool
-from stream_rating.pool.predict import Prediction, predict
-from stream_rating.pool.registry import Registry
-from stream_rating.pool.summary import describe
 from stream_rating.shard.shard import Shard
+from stream_rating.store.restore import empty
+from stream_rating.store.state_file import open_state
 
 
 class Rated(NamedTuple):
@@ -45,35 +46,38 @@ class Rater:
     """
 
     def __init__(self, **settings: Any) -> None:
-        self._shard = Shard(Registry(Models(**settings)), None)
+        self._shard = Shard(empty(Models(**settings)))
+        self._board: tuple[Pool, Board] | None = None
 
     def rate(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> Outcome | None:
         """Applies one event, given as a mapping or as keywords. Returns None for a repeat, and raises `Refused`.
 
         The records of a large season come as one outcome, with the last one's `seq`.
         """
-        engine = self._shard.engine
-        if not engine.take(events.parse(events.encode({**event, **fields} if event else fields))):
-            return None
-        engine.go_on(math.inf)
-        *parts, last = engine.collect()
-        if parts:
-            last.changes = [change for part in (*parts, last) for change in part.changes]
-        return last
+        shard, checked = self._shard, read_event(as_record({**event, **fields} if event else fields))
+        if isinstance(checked, Match):
+            return shard.rate_one(checked)
+        outcome = shard.start(checked)
+        changes = list(outcome.changes) if outcome else []
+        while shard.job:
+            changes += (outcome := shard.resume()).changes
+            outcome.changes = changes
+        return outcome
 
     def rate_many(self, records: Iterable[Mapping[str, Any]]) -> Rated:
         """Applies events in order. Those that are refused are listed, and the rest still count."""
-        engine, refusals, duplicates = self._shard.engine, [], 0
-        try:
+        outcomes, unwritable = list[Outcome](), dict[int, Refused]()
+
+        def written() -> Iterator[Sent]:
             for index, record in enumerate(records):
                 try:
-                    duplicates += not engine.take(events.parse(events.encode(record)))
-                    engine.go_on(math.inf)
+                    yield Sent(as_record(record))
                 except Refused as refusal:
-                    refusals.append((index, refusal))
-        finally:  # even if the caller's iterator fails, what was accepted must be rated
-            outcomes = engine.collect()
-        return Rated(outcomes, refusals, duplicates)
+                    unwritable[index] = refusal
+                    yield Sent(None)
+
+        step = self._shard.run(written(), outcomes.extend, math.inf)
+        return Rated(outcomes, list((dict(step.refusals) | unwritable).items()), len(step.repeats))
 
     def rate_frame(self, frame: Any, **layout: Any) -> Any:
         """Rates a pandas or polars frame as the command rates a table, and returns its ledger as the same kind of frame.
@@ -85,16 +89,13 @@ class Rater:
         from stream_rating.files.matches import read_matches
         from stream_rating.files.read import notes
 
-        found, engine, rows = read_matches(as_table(frame), validated(Layout, layout)), self._shard.engine, []
-        for row, value in found.events:
-            try:
-                rows += [row] * engine.take(events.parse(value))
-            except Refused as refusal:
-                found.refusals.append((row, value, refusal))
+        found, outcomes = read_matches(as_table(frame), validated(Layout, layout)), list[Outcome]()
+        step = self._shard.run((Sent(value) for _, value in found.events), outcomes.extend, math.inf)
+        found.refusals += [(*found.events[place], refusal) for place, refusal in step.refusals]
+        left_out = {*step.repeats, *dict(step.refusals)}
+        rows = [row for place, (row, _) in enumerate(found.events) if place not in left_out]
         lines = [
-            (row, outcome, change)
-            for row, outcome in zip(rows, engine.collect(), strict=True)
-            for change in outcome.changes
+            (row, outcome, change) for row, outcome in zip(rows, outcomes, strict=True) for change in outcome.changes
         ]
         for row, _, refused in found.refusals:
             found.skipped[f"that were refused as {refused.reason}"].append(row)
@@ -138,7 +139,7 @@ class Rater:
 
     def predict(self, match: Mapping[str, Any] | None = None, /, **fields: Any) -> Prediction:
         """What is expected of a match without its result. Unknown players count as newcomers."""
-        return predict(self._shard.registry, events.parse_line_up(events.encode({**(match or {}), **fields})))
+        return predict(self._shard.registry, read_line_up(as_record({**(match or {}), **fields})))
 
     @property
     def pools(self) -> list[str]:
@@ -146,21 +147,24 @@ class Rater:
 
     def leaderboard(self, pool: str | int | None = None, *, limit: int | None = None) -> list[Standing]:
         """Best first. `pool` may be left out while there is only one."""
-        if not self.pools:
+        if not self._shard.registry.pools:
             return []
-        board = Board(self._shard.registry, self._pool(pool))
+        board = self._board_of(self._pool(pool))
         return board.standings(board.order[:limit])
 
     def player(self, player: str | int, pool: str | int | None = None) -> Standing:
+        """One player's standing. Raises `RatingError` if there is no such player or pool."""
         found = self._pool(pool)
         if str(player) not in found.slots:
             raise RatingError(f"Pool {quoted(found.name)} has no player {quoted(player)}.")
-        row = np.searchsorted(found.members, [found.slots[str(player)]])
-        return Board(self._shard.registry, found).standings(row)[0]
+        registry, slot = self._shard.registry, found.slots[str(player)]
+        return standing_of(
+            registry, found, slot, self._board_of(found).count_rank(registry.state.players["rating"][slot, 0])
+        )
 
     def describe(self, pool: str | int | None = None) -> dict[str, Any]:
         """A pool's counts, its newcomer, what it has learnt and how well it predicts, as `/v1/pools/{pool}` gives them."""
-        return describe(self._shard.registry, self._pool(pool))
+        return self._pool(pool).describe()
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes a state file, which `stream-rating rate --state` can go on from."""
@@ -172,8 +176,13 @@ class Rater:
         """Reads a state file, with the settings stored in it unless any are given."""
         rater = cls()
         with open_state(Path(path), write=False) as state:
-            rater._shard = state.restore(Models(**settings) if settings else None)
+            rater._shard = Shard(state.restore(Models(**settings) if settings else None))
         return rater
+
+    def _board_of(self, pool: Pool) -> Board:
+        if not self._board or self._board[0] is not pool or self._board[1].seq != pool.seq:
+            self._board = pool, Board(self._shard.registry, pool)
+        return self._board[1]
 
     def _pool(self, name: str | int | None) -> Pool:
         pools = self._shard.registry.pools

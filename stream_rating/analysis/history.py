@@ -1,24 +1,27 @@
 """Matches kept as columns, to be fitted or replayed. They pass the same checks as those that are rated."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.outcomes import Outcome
 from stream_rating.contract.settings import Model, Models
-from stream_rating.events import Event, Forget, Match, Void
 from stream_rating.model import rules
 from stream_rating.model.state import CHANGE, MATCH, NOBODY, SEAT, Array
 from stream_rating.model.steps.game import SCRATCH
-from stream_rating.pool.batch import Batch
-from stream_rating.pool.engine import Engine
-from stream_rating.pool.express import Run
+from stream_rating.pipeline.batch import MatchBatch, add_seats
+from stream_rating.pipeline.core import Pipeline
+from stream_rating.pool.controls.base import Effect, Job
+from stream_rating.pool.controls.forget import Forget
+from stream_rating.pool.controls.void import Void
+from stream_rating.pool.ids import key_of
+from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
-from stream_rating.pool.window import key_of
 
 MAX_PAIRS = 50_000_000
-_FLUSH_MATCHES = 10_000
 
 
 class History(NamedTuple):
@@ -34,14 +37,14 @@ class History(NamedTuple):
 
     def replay(self, model: Model) -> tuple[Registry, Array, Array]:
         """Rates it from the start. Returns the pool as it ends, a CHANGE for each seat, and each pair's prediction."""
-        registry = Registry(Models(**model.model_dump()))
-        registry.add(pool := registry.draft(self.pool))
+        registry = Registry(Models.of(model))
+        pool = registry.add(registry.find_or_draft(self.pool))
         pool.check_size(int(self.matches["seats"].max(initial=0)), self.names)
         for name in self.names:
             registry.join(pool, name)
         changes = np.zeros(len(self.seats), CHANGE)
         scratch = SCRATCH._replace(pairs=np.zeros(1 + pair_count(self)))
-        rules.rate(model.rule, registry.state, self.matches, self.seats, changes, pool.dense_members(), scratch)
+        rules.rate(model.spec, registry.state, self.matches, self.seats, changes, pool.dense_members(), scratch)
         return registry, changes, scratch.pairs[1:]
 
 
@@ -78,51 +81,42 @@ def pairs_of(history: History) -> Pairs:
     return Pairs(team_of_seat, first_seat, match_of_team, first, second, result, sizes[match_of_team[first]])
 
 
-class Recorder(Engine):
-    """Accepts matches without rating them. Of the control events it honours `void` and `forget`, and counts the rest."""
+class Recorder(Pipeline):
+    """Admits matches without rating them. Of the control events it honours `void` and `forget`, and counts the rest."""
 
     def __init__(self, models: Models) -> None:
-        super().__init__(Registry(Models(max_gap=models.default.max_gap, id_window=models.default.id_window)))
+        def admission_of(model: Model) -> Model:  # a rule's own limits do not hold for a fit
+            return Model(max_gap=model.max_gap, id_window=model.id_window)
+
+        named = {name: admission_of(model) for name, model in models.named.items()}
+        super().__init__(Registry(Models.of(admission_of(models.default), named)))
         self.ignored = 0
-        self._matches, self._seats, self._ids = bytearray(), bytearray(), bytearray()
-        self._voided: list[tuple[str, int]] = []
+        self._matches, self._seats = bytearray(), bytearray()
+        self._voided: dict[Pool, list[int]] = defaultdict(list)
 
-    def take(self, event: Event) -> bool:
-        if isinstance(event, Match):
-            if not super().take(event):
-                return False
-            self._ids += (0 if event.id is None else key_of("match", event.id)).to_bytes(8, "little")
-            if len(self._batch.pools) >= _FLUSH_MATCHES:
-                self._flush()
-        elif isinstance(event, Void):
-            self._voided.append((event.pool, key_of("match", event.id)))
-        elif isinstance(event, Forget):
-            if (pool := self.registry.pools.get(event.pool)) and event.player in pool.slots:
-                self.registry.names[pool.slots.pop(event.player)] = None
-        else:
-            self.ignored += 1
-        return True
-
-    def rate_run(self, run: Run) -> list[bytes]:
-        self._matches += run.matches.data
-        self._seats += run.seats.data
-        self._ids += run.keys.astype("<i8").data
+    def _rate_admitted(self, batch: MatchBatch) -> list[Outcome]:
+        add_seats(self.registry, batch)
+        self._matches += batch.matches.data
+        self._seats += batch.seats.data
         return []
 
-    def _flush(self) -> None:
-        matches, seats = self._batch.columns()
-        self._matches += matches.data
-        self._seats += seats.data
-        self._batch = Batch(self.registry)
+    def _effect_of(self, job: Job, pool: Pool) -> Effect:
+        self.registry.add(pool)
+        if isinstance(event := job.event, Void):
+            self._voided[pool].append(key_of(event.id))
+        elif not isinstance(event, Forget):
+            self.ignored += 1
+        elif event.player in pool.slots:
+            self.registry.names[pool.slots.pop(event.player)] = None
+        return Effect()
 
     def histories(self) -> Iterator[History]:
         """A forgotten player's matches still count, but the player's name is empty."""
-        self._flush()
         matches, seats = np.frombuffer(self._matches, MATCH), np.frombuffer(self._seats, SEAT)
-        ids, starts = np.frombuffer(self._ids, "<u8"), matches["seats"].cumsum() - matches["seats"]
+        starts = matches["seats"].cumsum() - matches["seats"]
         by_pool = np.split(np.argsort(matches["pool"], kind="stable"), np.bincount(matches["pool"]).cumsum())
-        for pool, rows in zip(self.registry.pools.values(), by_pool, strict=False):
-            kept = rows[~np.isin(ids[rows], np.array([key for name, key in self._voided if name == pool.name], "u8"))]
+        for pool, rows in zip(self.registry.numbered, by_pool, strict=False):
+            kept = rows[~np.isin(matches["key"][rows], np.array(self._voided[pool], "u8"))]
             own = matches[kept]
             own["pool"], own["first"] = 0, own["seats"].cumsum() - own["seats"]
             own_seats = seats[np.repeat(starts[kept] - own["first"], own["seats"]) + np.arange(own["seats"].sum())]

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import gc
+import os
 import sys
 
 import typer
@@ -46,6 +47,9 @@ app.command("import", short_help="Turn another system's ratings into seed events
 
 def main() -> None:
     gc.set_threshold(100_000, 50, 100)  # a batch makes many objects, and next to no cycles
+    # Python leaves None for a closed stream. In its place, output fails with an error to report, and messages are dropped.
+    sys.stdout = sys.stdout or os.fdopen(os.open(os.devnull, os.O_RDONLY), "w")
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
     try:
         app(prog_name="stream-rating")
     except RatingError as error:

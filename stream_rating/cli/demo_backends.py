@@ -1,6 +1,7 @@
 """What the demo's matches go through: a local Kafka and a worker, or the same shard code in this process."""
 
 import asyncio
+import math
 import os
 import subprocess
 import sys
@@ -10,17 +11,16 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import aiohttp
+import msgspec
 from aiokafka import TopicPartition
 
 from stream_rating.cli.terminal import say
 from stream_rating.contract.errors import RatingError
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.contract.settings import Models
-from stream_rating.files.lines import Line
 from stream_rating.local.broker import Broker, free_port
+from stream_rating.pipeline.core import Pipeline, Sent
 from stream_rating.pool.registry import Registry
-from stream_rating.shard.output import decode
-from stream_rating.shard.shard import Shard
 from stream_rating.shard.warm import warm_up
 from stream_rating.worker.kafka.clients import BATCH_BYTES, Reader, Writer
 
@@ -32,11 +32,13 @@ class InProcess:
     where = "Rating in this process, without Kafka."
 
     def __init__(self) -> None:
-        self._shard = Shard(Registry(Models(preset=_PRESET)), None)
-        warm_up(self._shard.registry.models)
+        self._pipeline = Pipeline(Registry(Models(preset=_PRESET)))
+        warm_up(self._pipeline.registry.models)
 
     async def exchange(self, values: list[bytes]) -> list[Outcome]:
-        return list(map(decode, self._shard.apply([Line(value, "demo", 0) for value in values]).outcomes))
+        outcomes: list[Outcome] = []
+        self._pipeline.run(map(Sent, values), outcomes.extend, math.inf)
+        return outcomes
 
 
 class ThroughKafka:
@@ -52,7 +54,7 @@ class ThroughKafka:
                 await self.writer.write({(_MATCHES, 0): [(b"demo", value) for value in values]})
                 while len(outcomes) < len(values):
                     for records in (await self.reader.getmany(timeout_ms=1000)).values():
-                        outcomes += [decode(record.value) for record in records]
+                        outcomes += [msgspec.json.decode(record.value, type=Outcome) for record in records]
         except TimeoutError:
             raise RatingError("The demo's worker stopped answering.") from None
         return outcomes
@@ -76,13 +78,13 @@ async def through_kafka() -> AsyncIterator[ThroughKafka]:
         stack.callback(worker.kill)
         if not await _becomes_ready(worker, url := f"http://127.0.0.1:{port}"):
             raise RatingError(f"The demo's worker did not start: {(folder / 'worker.log').read_text()[-500:]}")
-        pipeline = ThroughKafka(broker.address, url)
-        for client in (pipeline.writer, pipeline.reader):
+        backend = ThroughKafka(broker.address, url)
+        for client in (backend.writer, backend.reader):
             stack.push_async_callback(client.discard)
             await client.open()
-        pipeline.reader.assign([changes := TopicPartition(_CHANGES, 0)])
-        pipeline.reader.seek(changes, 0)
-        yield pipeline
+        backend.reader.assign([changes := TopicPartition(_CHANGES, 0)])
+        backend.reader.seek(changes, 0)
+        yield backend
 
 
 async def _becomes_ready(worker: subprocess.Popen[bytes], url: str) -> bool:

@@ -12,18 +12,18 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from stream_rating import events
 from stream_rating.analysis.simulate import Simulation, World, as_events
 from stream_rating.cli.demo_backends import InProcess, through_kafka
 from stream_rating.cli.terminal import say, table
 from stream_rating.contract.outcomes import Change, Outcome
 from stream_rating.local.jars import NoBroker
+from stream_rating.pipeline.decode import as_record
 
 _TICK_S = 0.2
 _PEAK_RATE = 4000  # matches a second, which the feed climbs to
 
 
-class Pipeline(Protocol):
+class Backend(Protocol):
     where: str
 
     async def exchange(self, values: list[bytes]) -> list[Outcome]:
@@ -35,13 +35,13 @@ def demonstrate(seconds: float, kafka: bool) -> None:
         if task := asyncio.current_task():  # so that SIGTERM, like Ctrl-C, leaves nothing running
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         async with AsyncExitStack() as stack:
-            pipeline: Pipeline = InProcess()
+            backend: Backend = InProcess()
             try:
                 if kafka:
-                    pipeline = await stack.enter_async_context(through_kafka())
+                    backend = await stack.enter_async_context(through_kafka())
             except NoBroker as cause:
                 say(f"{cause}, so the same job runs in this process.")
-            await _feed(pipeline, seconds)
+            await _feed(backend, seconds)
 
     try:
         asyncio.run(run())
@@ -49,15 +49,15 @@ def demonstrate(seconds: float, kafka: bool) -> None:
         sys.exit(128 + signal.SIGTERM)
 
 
-async def _feed(pipeline: Pipeline, seconds: float) -> None:
+async def _feed(backend: Backend, seconds: float) -> None:
     simulation, latest, rated = Simulation(World(players=200), seed=1), dict[str, Change](), 0
     console = Console()
-    console.print(Text(pipeline.where), soft_wrap=True)
+    console.print(Text(backend.where), soft_wrap=True)
     with Live(console=console, auto_refresh=False) as live:
         began, told = time.monotonic(), 0.0
         while (elapsed := time.monotonic() - began) < seconds:
             played = simulation.play(int(10 + _PEAK_RATE * _TICK_S * (elapsed / seconds) ** 2))
-            exchanged = pipeline.exchange([events.encode(event) for event in as_events(played, "demo", rated)])
+            exchanged = backend.exchange([as_record(event) for event in as_events(played, "demo", rated)])
             outcomes, _ = await asyncio.gather(exchanged, asyncio.sleep(_TICK_S))
             rated += len(outcomes)
             latest |= {change.player: change for outcome in outcomes for change in outcome.changes}

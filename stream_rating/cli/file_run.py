@@ -1,121 +1,76 @@
 """One run of a shard over files."""
 
-from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
 
 from stream_rating.cli.inputs import Inputs
+from stream_rating.cli.outputs import Output
 from stream_rating.cli.terminal import printable, say, write
 from stream_rating.contract.errors import RatingError, Refused
+from stream_rating.contract.outcomes import Outcome
 from stream_rating.contract.settings import Models
 from stream_rating.files.lines import Line
-from stream_rating.files.state import open_state
-from stream_rating.pool.registry import Registry
-from stream_rating.shard.output import encode_refusal
+from stream_rating.pipeline.core import Emit
+from stream_rating.pipeline.encode import encode_outcomes, encode_refusal
 from stream_rating.shard.shard import Shard
-from stream_rating.shard.transform import Transform, relay
+from stream_rating.shard.transform import Transform
+from stream_rating.store.restore import empty
+from stream_rating.store.state_file import open_state
 
-Watcher = Callable[[list[bytes]], None]
-_SHORTEST_STEP, _LONGEST_STEP = 4096, 32_768  # lines
 
-
-class Run:
-    """Files are saved to the state together, at the end, so a run that is killed can simply be repeated.
+class FileRun(ExitStack):
+    """Files are saved to the state together, at the end, so a run that is killed or fails can simply be repeated.
 
     Standard input cannot be read again, so it is saved as it comes. Events are always written before they are saved.
     """
 
-    def __init__(
-        self, inputs: Inputs, models: Models | None, state: Path | None, events: str | None, rejects: Path | None
-    ) -> None:
-        self._inputs, self._rated, self._duplicates, self._unnamed = inputs, 0, 0, False
-        with ExitStack() as stack:
-            self._state = stack.enter_context(open_state(state, write=True)) if state else None
-            self.shard = self._state.restore(models) if self._state else Shard(Registry(models or Models()), None)
-            self._events = write if events == "-" else _writer(stack, events)
-            self._rejects = _writer(stack, rejects)
-            self._stack = stack.pop_all()
+    def __init__(self, inputs: Inputs, watch: Emit | None) -> None:
+        super().__init__()
+        self._inputs, self._watch = inputs, watch
+        self._rated, self._unnamed = 0, False
+        self.saved = 0  # of the rated, so far
         inputs.also_refuse = self._reject
 
-    def __enter__(self) -> Self:
-        return self
+    def open(self, models: Models | None, state: Path | None, events: str | None, rejects: Path | None) -> None:
+        self._state = self.enter_context(open_state(state, write=True)) if state else None
+        self.shard = Shard(self._state.restore(models) if self._state else empty(models))
+        goes_on = self.shard.cursor.commit > 0  # so the earlier events cannot be made again
+        self._events = Output(self, Path(events), append=goes_on) if events and events != "-" else None
+        self._write = self._events.write if self._events else write if events else None
+        self._rejects = Output(self, rejects, append=False) if rejects else None
 
-    def __exit__(self, *failure: Any) -> None:
-        if failure[0] is not None:
-            self._stack.__exit__(*failure)
-            return
-        with self._stack:
-            self._save()
+    def rate(self, transform: Transform | None) -> int:
+        """Rates all the input, says what was done, and returns the exit status."""
+        for piped in self._inputs.feed(self.shard, self._emit, transform):
+            if piped and self._rated > self.saved:
+                self.save()
+        refused, repeats = self._inputs.refusals.count, self._inputs.repeats
+        say(f"Rated {self._rated:,}, dropped {repeats:,} as repeats, refused {refused:,}.")
+        if self._unnamed:
+            say("Some events have no `id`. If they are rated into this state again, they will count again.")
+        return int(refused > 0) if self._rated or repeats or self.shard.registry.pools else 2
 
-    def rate(self, transform: Transform | None, watch: Watcher | None) -> None:
-        for lines, piped in self._steps():
-            while lines and transform:
-                step = relay(lines, transform)
-                lines = lines[step.taken :]
-                for refused in step.refusals:
-                    self._inputs.refuse(*refused)
-                self._apply([line for line, _ in step.forwards], watch)
-            self._apply(lines, watch)
-            if piped:
-                self._save()
-
-    def _steps(self) -> Iterator[tuple[list[Line], bool]]:
-        """Short steps save memory. But each pool in a step costs about a match's time, so many pools take longer ones."""
-        held: list[Line] = []
-        for lines in self._inputs:
-            held += lines
-            while len(held) > (size := min(max(_SHORTEST_STEP, 3 * len(self.shard.registry.pools)), _LONGEST_STEP)):
-                yield held[:size], False
-                del held[:size]
-            if (piped := bool(lines) and lines[0].file == "-") or self._inputs.may_pause:
-                yield held, piped
-                held = []
-        yield held, False
-
-    def _apply(self, lines: Sequence[Line], watch: Watcher | None) -> None:
-        while lines or self.shard.busy:
-            step = self.shard.apply(lines)
-            lines = lines[step.taken :]
-            self._rated += len(step.outcomes)
-            self._duplicates += step.duplicates
-            if self._state and not self._unnamed:
-                self._unnamed = any(each.startswith(b'{"v":1,"type":"match","id":null') for each in step.outcomes)
-            if self._events and self._events(b"\n".join([*step.outcomes, b""])) is False:
-                if self._state:
-                    raise RatingError("Nothing is reading the events any more, so these were not saved to the state.")
-                self._events = None
-            if watch:
-                watch(step.outcomes)
-            for refused in step.refusals:
-                self._inputs.refuse(*refused)
+    def _emit(self, outcomes: list[Outcome]) -> None:
+        self._rated += len(outcomes)
+        if self._state and not self._unnamed:
+            self._unnamed = any(each.id is None and each.type == "match" for each in outcomes)
+        if self._write and not self._write(encode_outcomes(outcomes)):
+            if self._state:
+                raise RatingError("Nothing is reading the events any more, so these were not saved to the state.")
+            self._write = None
+        if self._watch:
+            self._watch(outcomes)
 
     def _reject(self, line: Line, refusal: Refused) -> None:
         if self._rejects:
-            self._rejects(
-                encode_refusal(refusal, {"file": printable(line.file), "line": line.line}, line.value) + b"\n"
-            )
+            source = {"file": printable(line.file), "line": line.line}
+            self._rejects.write(encode_refusal(refusal, source, line.value) + b"\n")
 
-    def _save(self) -> None:
+    def save(self) -> None:
+        if self._rejects:
+            self._rejects.keep()
+        if self._events and self._rated:
+            self._events.keep()
         if self._state:
             self._state.commit(self.shard.changed_rows())
-
-    def report(self) -> int:
-        """Says what was done, and returns the exit status."""
-        refused = self._inputs.refusals.count
-        say(f"Rated {self._rated:,}, dropped {self._duplicates:,} as repeats, refused {refused:,}.")
-        if self._unnamed:
-            say("Some events have no `id`. If they are rated into this state again, they will count again.")
-        return int(refused > 0) if self._rated or self._duplicates or self.shard.registry.pools else 2
-
-
-def _writer(stack: ExitStack, path: str | Path | None) -> Callable[[bytes], object] | None:
-    if path is None:
-        return None
-    file = stack.enter_context(Path(path).open("wb"))  # noqa: SIM115
-
-    def write_now(data: bytes) -> None:
-        file.write(data)
-        file.flush()
-
-    return write_now
+        self.saved = self._rated

@@ -16,7 +16,7 @@ from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.contract.events import MAX_SIGMA
 from stream_rating.contract.settings import Models
 from stream_rating.model.state import Array
-from stream_rating.shard.output import encode_lines
+from stream_rating.pipeline.encode import to_json_lines
 
 _NAMED = 5  # groups, and players of each
 
@@ -45,7 +45,7 @@ def report_fits(
         listings.append(Listing(history.pool, len(order), with_names(rows, names), note=note))
         events += _seeds(history, fitted, order) if seeds else []
     if seeds:
-        seeds.write_bytes(encode_lines(events))
+        seeds.write_bytes(to_json_lines(events))
     show_listings(listings, format, top)
 
 

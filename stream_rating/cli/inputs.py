@@ -1,5 +1,6 @@
-"""A command's files as batches of events, with refusals listed and progress shown."""
+"""Reads a command's files and feeds them to a pipeline, with refusals listed and progress shown."""
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from stream_rating.config import Settings
 from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.files.lines import Line
 from stream_rating.files.read import Reader
+from stream_rating.pipeline.core import Emit, Pipeline, Step
+from stream_rating.shard.transform import Transform, relay
 
 
 def layout_flags(
@@ -25,7 +28,7 @@ def layout_flags(
 class Inputs:
     def __init__(self, files: Sequence[str], settings: Settings, raw: bool = False) -> None:
         self._files, self._raw = files, raw
-        self.refusals = Refusals()
+        self.refusals, self.repeats = Refusals(), 0
         self.also_refuse: Callable[[Line, Refused], None] | None = None
         self._reader = Reader(settings.layout, say, self.refuse)
         self.names = self._reader.names
@@ -35,10 +38,25 @@ class Inputs:
         if self.also_refuse:
             self.also_refuse(line, refusal)
 
-    @property
-    def may_pause(self) -> bool:
-        """Whether the current file is a pipe, whose next lines can be long in coming."""
-        return self._reader.share_read is None
+    def feed(self, pipeline: Pipeline, emit: Emit, transform: Transform | None = None) -> Iterator[bool]:
+        """Runs every event through the pipeline. After each batch it yields whether that came from standard input."""
+        for lines in self:
+            piped = bool(lines) and lines[0].file == "-"
+            while lines and transform:
+                copies, step = relay(lines, transform)
+                lines = lines[step.taken :]
+                self._note(step, copies)
+                self._run(pipeline, [copies[place] for place, _ in step.forwards], emit)
+            self._run(pipeline, lines, emit)
+            yield piped
+
+    def _run(self, pipeline: Pipeline, lines: list[Line], emit: Emit) -> None:
+        self._note(pipeline.run(lines, emit, math.inf), lines)
+
+    def _note(self, step: Step, lines: list[Line]) -> None:
+        self.repeats += len(step.repeats)
+        for place, refusal in step.refusals:
+            self.refuse(lines[place], refusal)
 
     def __iter__(self) -> Iterator[list[Line]]:
         for file in self._files:

@@ -9,11 +9,11 @@ import numpy as np
 
 from stream_rating.cli.listings import Listing
 from stream_rating.contract.errors import RatingError, quoted
-from stream_rating.shard.output import decode, encode
+from stream_rating.contract.outcomes import Outcome
 
 
 def check_plot(path: Path, player: str | None) -> None:
-    """Before any rating: once the matches are saved to a state, they cannot be drawn again."""
+    """Checks the flags before any match is rated."""
     if player is None:
         raise RatingError("--plot draws one player's history: name them with --player.")
     if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".jpeg"):
@@ -22,17 +22,17 @@ def check_plot(path: Path, player: str | None) -> None:
 
 
 class Follower:
-    """`names` fills as files are read, so a player can be asked for by id or by name."""
+    """Collects one player's changes. `names` fills as files are read, so the player can be given by id or by name."""
 
     def __init__(self, player: str, names: Mapping[str, str]) -> None:
         self._player, self._names = player, names
         self._rows: dict[tuple[str, str], list[dict[str, Any]]] = {}
 
-    def watch(self, outcomes: Iterable[bytes]) -> None:
-        ids = {self._player, *(player for player, name in self._names.items() if name == self._player)}
-        marks = [encode(each) for each in ids]
-        for outcome in (decode(value) for value in outcomes if any(mark in value for mark in marks)):
-            for own in (change for change in outcome.changes if change.player in ids):
+    def watch(self, outcomes: Iterable[Outcome]) -> None:
+        for outcome in outcomes:
+            for own in outcome.changes:
+                if self._player not in (own.player, self._names.get(own.player)):
+                    continue
                 others = [
                     self._names.get(each.player, each.player)
                     for each in outcome.changes

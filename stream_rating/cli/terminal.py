@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from stream_rating.contract.errors import RatingError, Refused
+
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from stream_rating.contract.errors import Refused
     from stream_rating.files.lines import Line
 
 _LISTED = 100
@@ -24,12 +25,14 @@ def say(text: str) -> None:
 
 
 def write(data: bytes) -> bool:
-    """To standard output. Returns False if its reader has gone, which is no error."""
+    """Writes to standard output. Returns False if its reader has gone, which is no error."""
     try:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
+        if not isinstance(error, BrokenPipeError):
+            raise RatingError(f"Cannot write to standard output: {error.strerror}.") from None
         return False
     return True
 
@@ -62,7 +65,7 @@ class Refusals:
     def __init__(self) -> None:
         self.count = 0
 
-    def add(self, line: "Line", refusal: "Refused") -> None:
+    def add(self, line: "Line", refusal: Refused) -> None:
         self.count += 1
         if self.count <= _LISTED:
             say(f"{line.file}, line {line.line}: {refusal.reason}: {refusal}")

@@ -1,6 +1,7 @@
-"""The types and ranges of every field, which msgspec enforces as it decodes."""
+"""The shape of a match and the limits on all events. msgspec enforces these types and ranges as it decodes."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct
 
@@ -29,7 +30,7 @@ class StandIn(Struct, frozen=True, forbid_unknown_fields=True):
 
 if TYPE_CHECKING:
     Teams = list[list[Name | StandIn]]
-else:  # null is accepted, but never outlives parsing
+else:  # null is accepted, and the check stage replaces or refuses it
     Teams = list[list[Name | StandIn]] | None
 
 
@@ -38,8 +39,8 @@ class Header(Struct, gc=False):
     type: str | None = None
 
 
-class Sent(Header):
-    """The fields that all events share, as sent. Parsing makes `id` and `pool` text, and `time` a UTC datetime."""
+class Event(Header):
+    """The fields that all events share, as sent. The check stage makes `id` and `pool` text, and `time` a UTC datetime."""
 
     id: Any = None
     pool: Any = None
@@ -47,8 +48,8 @@ class Sent(Header):
     meta: Any = None
 
 
-class Match(Sent):
-    """Parsing fills in `teams` and `ranks`, whichever way the result was given."""
+class Match(Event):
+    """The check stage fills in `teams` and `ranks`, whichever way the result was given."""
 
     teams: Teams = []
     ranks: list[Number] | None = None
@@ -60,55 +61,14 @@ class Match(Sent):
     weight: Share | None = None
     weights: list[list[Share]] | None = None
 
-
-class Control(Sent, forbid_unknown_fields=True):
-    """It cannot be undone, so a misspelt field must not pass unseen."""
-
-
-class Seed(Control, kw_only=True):
-    player: Any
-    rating: Points
-    sigma: Sigma | None = None
-    games: Annotated[int, Meta(ge=0, le=10**9)] | None = None
-    overwrite: bool | None = None
-
-
-class Adjust(Control, kw_only=True):
-    player: Any
-    by: Points
-
-
-class Void(Control):
-    pass
-
-
-class Season(Control):
-    carry: Share | None = None
-    sigma: Sigma | None = None
-
-
-class Forget(Control, kw_only=True):
-    player: Any
-
-
-Event = Match | Control
-
-MENDS = {
-    "v": "leave it out, or send 1",
-    "type": "use match, seed, adjust, void, season or forget",
-    "teams": 'give two or more lists of player ids or stand-ins, such as [["ann"],["bob",{"rating":1200}]]',
-    "ranks": "give one number for each team, within ±1e15",
-    "scores": "give one number for each team, within ±1e15",
-    "winner": "give a player id or a list of them",
-    "loser": "give a player id or a list of them",
-    "draw": "give true or false",
-    "home": "give the index of a team, counting from 0",
-    "weight": "give a number from 0 to 1",
-    "weights": "give a number from 0 to 1 for each player, shaped as `teams`",
-    "rating": "give a number within ±1,000,000",
-    "by": "give a number within ±1,000,000",
-    "sigma": "give a number from 0 to 5,000",
-    "games": "give a whole number from 0 to 1,000,000,000",
-    "carry": "give a number from 0 to 1",
-    "overwrite": "give true or false",
-}
+    hints: ClassVar[Mapping[str, str]] = {  # what to tell a sender who gets a field wrong
+        "teams": 'give two or more lists of player ids or stand-ins, such as [["ann"],["bob",{"rating":1200}]]',
+        "ranks": "give one number for each team, within ±1e15",
+        "scores": "give one number for each team, within ±1e15",
+        "winner": "give a player id or a list of them",
+        "loser": "give a player id or a list of them",
+        "draw": "give true or false",
+        "home": "give the index of a team, counting from 0",
+        "weight": "give a number from 0 to 1",
+        "weights": "give a number from 0 to 1 for each player, shaped as `teams`",
+    }

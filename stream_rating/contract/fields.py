@@ -8,8 +8,10 @@ from stream_rating.contract.events import MAX_NAME_BYTES
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNIX = re.compile(r"-?\d{9,15}(\.\d{1,9})?|0", re.ASCII)  # eight digits are an ISO date
+LAST_S = 253_402_300_799.0  # a float can round the end of year 9999 up, out of datetime's range
 _MILLISECONDS_FROM = 1e11
-_ALWAYS_FITS = MAX_NAME_BYTES // 4  # characters
+SHORT_NAME = MAX_NAME_BYTES // 4  # so many characters always fit
+_from_iso = datetime.fromisoformat
 
 
 def as_name(value: object, field: str) -> str:
@@ -18,7 +20,7 @@ def as_name(value: object, field: str) -> str:
     if (
         type(value) is str
         and value
-        and (len(value) <= _ALWAYS_FITS or len(value.encode()) <= MAX_NAME_BYTES)
+        and (len(value) <= SHORT_NAME or len(value.encode()) <= MAX_NAME_BYTES)
         and "\0" not in value
     ):
         return value
@@ -32,8 +34,8 @@ def as_time(value: object) -> datetime | None:
     """The moment in UTC, or None for what languages write when it is unset: Unix 0 and year 1."""
     try:
         if type(value) is str:
-            if value[-1:] == "Z" and value[:2] == "20":  # the usual spelling, which needs nothing more
-                return datetime.fromisoformat(value)
+            if "20" < value < "21" and value[-1] == "Z":  # the usual spelling, which needs nothing more
+                return _from_iso(value)
             moment = _from_text(value)
         elif type(value) is int or type(value) is float:
             moment = _from_unix(value)
@@ -54,6 +56,11 @@ def as_time(value: object) -> datetime | None:
 def from_timestamp(timestamp_ms: int) -> datetime | None:
     """A Kafka record's timestamp, which a producer can set to anything."""
     return EPOCH + timedelta(0, 0, 0, timestamp_ms) if 0 < timestamp_ms < 253_402_300_800_000 else None
+
+
+def from_seconds(time_s: float) -> datetime | None:
+    """The moment for Unix seconds as the kernels hold them, with NaN for none."""
+    return None if time_s != time_s else EPOCH + timedelta(seconds=min(time_s, LAST_S))
 
 
 def _from_text(text: str) -> datetime:

@@ -1,14 +1,18 @@
 """How a pool is rated, and how a table is read. docs/settings.md describes each setting."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.rules import RULES, RuleSpec
 
+if TYPE_CHECKING:
+    Rule = str
+else:
+    Rule = Literal[*RULES]
 Preset = Literal["forecast", "ladder", "static"]
-Rule = Literal["semi-optimal", "optimal", "elo", "robbins-monro", "glicko", "thurstone"]
 Restriction = Literal["participants", "zero-sum", "none"]
 _Points = Annotated[float, Field(ge=-1e5, le=1e5)]
 _Spread = Annotated[float, Field(ge=0, le=1000)]
@@ -16,17 +20,8 @@ M = TypeVar("M", bound=BaseModel)
 
 # Stored ratings, or the numbering of their events, mean something else under another value of these.
 _FIXED = ("preset", "rule", "restriction", "initial", "team", "epoch", "id_window", "void_reach", "averaging")
-_SCALAR: tuple[Rule, ...] = ("elo", "robbins-monro")
-_WITH_VARIANCE: tuple[Rule, ...] = ("semi-optimal", "optimal", "glicko", "thurstone")
-# The settings that only some rules have.
-_ONLY_FOR: dict[str, tuple[Rule, ...]] = {
-    **dict.fromkeys(("margins", "margin_slope"), ("semi-optimal",)),
-    **dict.fromkeys(("initial_sigma", "drift_per_day", "drift_per_game"), _WITH_VARIANCE),
-    **dict.fromkeys(("k", "averaging", "momentum"), _SCALAR),
-    **dict.fromkeys(("k_professional", "professional_games"), ("elo",)),
-    "exponent": ("robbins-monro",),
-    "recursion": ("optimal",),
-    "draw_margin": ("thurstone",),
+_RULE_SETTINGS = {
+    name: [rule for rule in RULES if name in RULES[rule].settings] for spec in RULES.values() for name in spec.settings
 }
 
 
@@ -69,17 +64,21 @@ class Model(BaseModel):
     draw_margin: Annotated[float, Field(ge=1, le=1000)] | None = None
 
     @property
+    def spec(self) -> RuleSpec:
+        return RULES[self.rule]
+
+    @property
     def is_tuned(self) -> bool:
-        return self.rule == "semi-optimal" and self.preset != "static"
+        return self.spec.tunes_itself and self.preset != "static"
 
     @property
     def keeps_variance(self) -> bool:
-        return self.rule in _WITH_VARIANCE
+        return "initial_sigma" in self.spec.settings
 
     @property
     def movers(self) -> Restriction:
         """The restriction in force."""
-        return self.restriction or ("none" if self.rule == "optimal" else "participants")
+        return self.restriction or ("none" if self.spec.dense else "participants")
 
     @property
     def keeps_means(self) -> bool:
@@ -88,10 +87,10 @@ class Model(BaseModel):
 
     @model_validator(mode="after")
     def _make_sense(self) -> Self:
-        for name, rules in _ONLY_FOR.items():
+        for name, rules in _RULE_SETTINGS.items():
             if getattr(self, name) and self.rule not in rules:
                 raise ValueError(f"the rule {self.rule} has no use for {name}, which is for {' and '.join(rules)}")
-        if self.movers == "none" and self.rule != "optimal":
+        if self.movers == "none" and not self.spec.dense:
             raise ValueError("restriction none moves every player, which only the rule optimal can do")
         if self.movers == "none" and self.preset == "ladder":
             raise ValueError("on a ladder only a match's players may move: set restriction to participants")
@@ -107,8 +106,15 @@ class Model(BaseModel):
             raise ValueError("floor needs the preset ladder, and must not be above the initial rating")
         return self
 
-    def value(self, name: str) -> Any:
-        return self.movers if name == "restriction" else getattr(self, name)
+    def resolved(self) -> Self:
+        """The same settings with each default spelt out, so that a later release's defaults cannot change their meaning."""
+        defaults = {
+            **self.spec.settings,
+            "restriction": self.movers,
+            "margins": self.is_tuned and self.preset == "forecast",
+        }
+        defaults["professional_games"] = 30 if self.k_professional else None
+        return self.model_copy(update={name: value for name, value in defaults.items() if getattr(self, name) is None})
 
 
 class Layout(BaseModel):
@@ -123,37 +129,42 @@ class Layout(BaseModel):
 
 
 class Models:
-    """The settings of every pool: one model for all, and what named pools do differently."""
+    """The resolved settings of every pool: one model for all, and one for each pool that is named in `pools`."""
 
-    def __init__(self, pools: Mapping[str, Mapping[str, Any]] | None = None, **shared: Any) -> None:
-        self.given = {**shared, "pools": {name: dict(own) for name, own in (pools or {}).items()}}
-        self.default = validated(Model, shared)
+    def __init__(self, pools: Mapping[Any, Mapping[str, Any]] | None = None, **shared: Any) -> None:
+        self.default = validated(Model, shared).resolved()
         self.named = {
-            name: validated(Model, shared | own, f" of pool {quoted(name)}")
-            for name, own in self.given["pools"].items()
+            str(name): validated(Model, {**shared, **own}, f" of pool {quoted(name)}").resolved()
+            for name, own in (pools or {}).items()
         }
+
+    @classmethod
+    def of(cls, default: Model, named: Mapping[str, Model] = {}) -> Self:
+        models = cls.__new__(cls)
+        models.default, models.named = default.resolved(), {name: own.resolved() for name, own in named.items()}
+        return models
 
     def __getitem__(self, pool: str) -> Model:
         return self.named.get(pool, self.default)
 
 
 def changed_settings(stored: Model, wanted: Model, pool: str) -> list[str]:
-    """What differs, in words. Raises if the stored state cannot honour it."""
+    """Describes each setting that differs. Raises if the stored state cannot honour it."""
     if stored == wanted:
         return []
-    names = [name for name in Model.model_fields if stored.value(name) != wanted.value(name)]
+    names = [name for name in Model.model_fields if getattr(stored, name) != getattr(wanted, name)]
     for name in names:
         if name in _FIXED:
             raise RatingError(
-                f"Pool {quoted(pool)} was stored with {name} = {stored.value(name)}, and cannot go on with "
-                f"{wanted.value(name)}. Set it back, or rebuild from the input under a new app id or state file."
+                f"Pool {quoted(pool)} was stored with {name} = {getattr(stored, name)}, and cannot go on with "
+                f"{getattr(wanted, name)}. Set it back, or rebuild from the input under a new app id or state file."
             )
-    return [f"{name} from {stored.value(name)} to {wanted.value(name)}" for name in names]
+    return [f"{name} from {getattr(stored, name)} to {getattr(wanted, name)}" for name in names]
 
 
 def validated(kind: type[M], values: Mapping[str, Any], where: str = "") -> M:
     try:
-        return kind(**values)
+        return kind(**{name: value.item() if hasattr(value, "dtype") else value for name, value in values.items()})
     except ValidationError as error:
         first = error.errors(include_input=False)[0]  # the input may be a secret
         setting = f"setting {quoted('.'.join(map(str, first['loc'])))}" if first["loc"] else "settings"

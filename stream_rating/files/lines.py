@@ -82,6 +82,8 @@ def numbered(lines: list[bytes], file: str, first: int) -> list[Line]:
 @contextmanager
 def opened(file: str) -> Iterator[Source]:
     """`-` is standard input. Whatever is wrong with the file as a whole is told with its name."""
+    if file == "-" and sys.stdin is None:
+        raise RatingError("Cannot read standard input: it is closed.")
     try:
         with ExitStack() as stack:
             raw = sys.stdin.buffer if file == "-" else stack.enter_context(Path(file).open("rb"))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from stream_rating import events
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.settings import Layout
 from stream_rating.files.cells import as_flag, as_number, is_missing, squash
@@ -17,6 +16,7 @@ from stream_rating.files.roles import assign
 from stream_rating.files.rounds import round_order
 from stream_rating.files.row_ids import RowIds
 from stream_rating.files.tables import Table
+from stream_rating.pipeline.decode import as_record
 
 _NARROW = 12  # columns. Publishers' wider tables have ragged rows, whose extra cells shift nothing.
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?", re.IGNORECASE)
@@ -86,7 +86,7 @@ class _Reading:
         return row.cells[self._roles.single[role]] if role in self._roles.single else ""
 
     def _refuse(self, row: Row, refusal: Refused) -> None:
-        record = events.encode({self._table.header[at]: cell for at, cell in sorted(row.cells.items())})
+        record = as_record({self._table.header[at]: cell for at, cell in sorted(row.cells.items())})
         self._found.refusals.append((row.line, record, refusal.with_traceback(None)))
 
     def run(self) -> Matches:
@@ -109,7 +109,7 @@ class _Reading:
             else:
                 event["id"] = self._ids.given(event["pool"], given, rows[0].fingerprint)
             last_time = event.get("time", last_time)  # a row without a date stays behind the one above it
-            made.append(((last_time, round_order(stage)), rows[0].line, events.encode(event)))
+            made.append(((last_time, round_order(stage)), rows[0].line, as_record(event)))
         ordered = "time" in self._roles.single and not self._layout.keep_order
         self._found.events = [each[1:] for each in (sorted(made, key=lambda each: each[0]) if ordered else made)]
         self._found.how = self._describe(ordered)
@@ -118,9 +118,7 @@ class _Reading:
     def _check_not_mirrored(self, event: dict[str, Any], given: str) -> None:
         """A log by team and opponent may list each game from both sides."""
         told, mirrored = (
-            events.encode(
-                {"id": given, "pool": event["pool"], "time": event.get("time"), "teams": event["teams"][::way]}
-            )
+            as_record({"id": given, "pool": event["pool"], "time": event.get("time"), "teams": event["teams"][::way]})
             + str(sorted(zip(event.get("scores") or event["ranks"], event["teams"], strict=True))).encode()
             for way in (1, -1)
         )

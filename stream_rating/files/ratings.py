@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from stream_rating import events
 from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.contract.settings import Models
 from stream_rating.files.cells import as_number, is_missing, squash
@@ -13,6 +12,8 @@ from stream_rating.files.dates import Calendar
 from stream_rating.files.lines import Line, opened
 from stream_rating.files.tables import decode, json_records, read_table
 from stream_rating.model.state import SCALE
+from stream_rating.pipeline.check import read_event
+from stream_rating.pipeline.decode import as_record
 
 _PROBIT_TO_LOGIT = 1.702  # keeps the two curves within 0.01 of each other
 _SMALL_UNITS = 5  # points. On a scale whose unit is more, as TrueSkill's is, no comma marks thousands.
@@ -78,14 +79,14 @@ def read_seeds(
                 raise Refused(
                     "invalid-name", f"{quoted(row['player'])} looks like a sum: if it is a player, move it up."
                 )
-            value = events.encode(seed := _seed(row, conversion, calendar))
-            events.parse(value)
+            value = as_record(seed := _seed(row, conversion, calendar))
+            read_event(value)
             if (seed["pool"], seed["player"]) in seen:
                 raise Refused("exists", f"{quoted(seed['player'])} is in an earlier row too: keep one.")
             seen.add((seed["pool"], seed["player"]))
             yield value
         except Refused as refusal:
-            on_refusal(Line(events.encode(row), file, line), refusal)
+            on_refusal(Line(as_record(row), file, line), refusal)
 
 
 def _seed(row: dict[str, str], conversion: Conversion, calendar: Calendar) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
-from stream_rating import events
+from stream_rating.pipeline.decode import as_record
 
 
 class RowIds:
@@ -22,7 +22,7 @@ class RowIds:
             "order": [place[mark] for mark in marks]
         }
         key, counts = (
-            xxh3_64_hexdigest(events.encode(content) + context.encode()),
+            xxh3_64_hexdigest(as_record(content) + context.encode()),
             self._dated if "time" in event else self._undated,
         )
         counts[key] += 1

@@ -3,43 +3,43 @@
 import math
 
 from stream_rating.model.compiled.jit import kernel, step
-from stream_rating.model.state import DAY_S, Array
+from stream_rating.model.state import DAY_S, Array, Record
 
 LEAP_S = 7 * DAY_S
 _STRIKES = 3
 _UNCONFIRMED = -1  # in place of strikes, until a match follows the leap
 
-# The latest time, the time before the last leap, and how many matches in a row have fallen inside that leap.
-Clock = tuple[float, float, int]
-UNSET: Clock = (math.nan, -math.inf, 0)
+
+@step
+def is_too_far(pool: Record, model: Record, time: float) -> bool:
+    return bool(time - pool.latest > model.max_gap_s)
 
 
 @step
-def advance(clock: Clock, time: float) -> Clock:
-    """Never runs backwards, but for taking back a leap that the next matches do not follow."""
-    latest, leapt_from, strikes = clock
-    if math.isnan(latest):
-        return time, time, 0
-    if time > latest + LEAP_S:
-        return time, leapt_from if strikes else latest, _UNCONFIRMED
-    if time >= latest - LEAP_S:
-        return max(time, latest), leapt_from, 0
-    if time < leapt_from:
-        return clock
-    strikes = max(strikes, 0) + 1
-    return (time, time, 0) if strikes == _STRIKES else (latest, leapt_from, strikes)
+def advance(pool: Record, time: float) -> None:
+    """Moves the clock on to a match. It goes back only to undo a leap that the next three matches do not follow."""
+    if math.isnan(pool.latest):
+        pool.latest, pool.leapt_from, pool.strikes = time, time, 0
+    elif time > pool.latest + LEAP_S:
+        pool.latest, pool.leapt_from, pool.strikes = (
+            time,
+            pool.leapt_from if pool.strikes else pool.latest,
+            _UNCONFIRMED,
+        )
+    elif time >= pool.latest - LEAP_S:
+        pool.latest, pool.strikes = max(time, pool.latest), 0
+    elif time >= pool.leapt_from:
+        pool.strikes = max(pool.strikes, 0) + 1
+        if pool.strikes == _STRIKES:
+            pool.latest, pool.leapt_from, pool.strikes = time, time, 0
 
 
 @kernel
-def advance_all(clock: Clock, matches: Array, max_gap_s: float) -> tuple[Clock, int]:
-    """Gives each match its pool's clock, and its time if it has none. Stops at one that is too far ahead."""
-    for n in range(len(matches)):
-        match = matches[n]
-        if match.time - clock[0] > max_gap_s:
-            return clock, n
-        if math.isnan(match.time):
-            match.time = clock[0]
-        else:
-            clock = advance(clock, match.time)
-        match.clock = clock[0]
-    return clock, len(matches)
+def count_acceptable(pools: Array, models: Array, times: Array) -> int:
+    """Runs the first pool's clock through these times, and returns how many come before one that is too far ahead."""
+    for n in range(len(times)):
+        if is_too_far(pools[0], models[0], times[n]):
+            return n
+        if not math.isnan(times[n]):
+            advance(pools[0], times[n])
+    return len(times)

@@ -1,4 +1,4 @@
-"""Changes to players that no match made."""
+"""Kernels that change players without a match, for the control events."""
 
 import math
 
@@ -7,8 +7,8 @@ import numpy as np
 from stream_rating.contract.settings import Model
 from stream_rating.model.compiled.dual import LANES
 from stream_rating.model.compiled.jit import kernel
-from stream_rating.model.rules import dense, scalar
-from stream_rating.model.state import SCALE, Array, State, grow
+from stream_rating.model.rules import dense
+from stream_rating.model.state import SCALE, UNSAVED, Array, State, grow
 from stream_rating.model.steps.game import enrol, make_room, restate
 
 AFRESH = 1e7  # a fall in `kept` that no matches could make: nothing before it is left to refund
@@ -17,11 +17,11 @@ _LEAST_SIGMA = 1e-3  # Φ must stay positive definite
 
 def place(state: State, model: Model, pool: int, members: Array, slot: int, rating: float, sigma: float) -> None:
     """Starts a player afresh, uncorrelated with anyone. Only a dense Φ needs to be told the pool's `members`."""
-    at, width = 0, LANES if model.rule == "semi-optimal" else 1 if model.keeps_variance else scalar.WIDTH
-    if model.rule == "optimal":
+    at = 0
+    if model.spec.dense:
         dense.detach(state, members, slot)
         at = int(state.players["width"][members].max())
-        width = at + 1
+    width = at + model.spec.entry_width
     grow(state.heap, int(state.used[0]) + 2 * width)
     _place(state, pool, slot, rating, max(sigma, _LEAST_SIGMA) if model.keeps_variance else math.nan, at, width)
 
@@ -40,7 +40,7 @@ def _place(state: State, number: int, slot: int, rating: float, sigma: float, at
         state.heap[player.start + k] = (sigma / SCALE) ** 2 if k == at and sigma > 0 else 0
     for lane in range(1, LANES):
         player.rating[lane] = 0
-    state.dirty[slot] = True
+    state.segments[slot] = UNSAVED
 
 
 @kernel
@@ -48,11 +48,11 @@ def set_ratings(state: State, slots: Array, ratings: Array) -> None:
     for n in range(len(slots)):
         player = state.players[slots[n]]
         restate(state.pools[player.pool], player, ratings[n], player.sigma)
-        state.dirty[slots[n]] = True
+        state.segments[slots[n]] = UNSAVED
 
 
 def erase(state: State, members: Array, slot: int) -> None:
-    """As for `place`, `members` is empty unless Φ is dense."""
+    """Removes a player. `members` are the pool's slots if its Φ is dense, and otherwise empty."""
     if len(members):
         dense.detach(state, members, slot)
     _erase(state, slot)
@@ -64,12 +64,15 @@ def _erase(state: State, slot: int) -> None:
     player = state.players[slot]
     restate(state.pools[player.pool], player, 0.0, 0.0)
     state.pools[player.pool].players -= 1
-    state.dirty[slot] = True
+    state.segments[slot] = UNSAVED
 
 
 @kernel
 def soften(state: State, members: Array, carry: float, sigma: float, duals: bool, slots: Array, before: Array) -> int:
-    """A season, for the first `len(before)` members whom it changes. Finds one more, and returns how many it found."""
+    """Applies a season to the first `len(before)` members whom it changes, and notes their slots and old ratings.
+
+    Returns how many it found. That is one more than it changed if any are left, and `slots` then ends with the next.
+    """
     found = 0
     for slot in members:
         player = state.players[slot]
@@ -91,31 +94,8 @@ def soften(state: State, members: Array, carry: float, sigma: float, duals: bool
             for k in range(1, player.width):
                 row[k] *= carry
         for lane in range(1, LANES):
-            player.rating[lane] *= carry
+            player.rating[lane] = np.float32(player.rating[lane] * carry)  # as it will be stored
         player.kept += math.log(max(carry, 1e-12))
         restate(state.pools[player.pool], player, rating, sigma if widens else player.sigma)
-        state.dirty[slot] = True
+        state.segments[slot] = UNSAVED
     return found
-
-
-@kernel
-def read_rows(state: State, slots: Array, floats: Array) -> None:
-    """Copies these players' Φ rows out, end to end."""
-    at = 0
-    for slot in slots:
-        player = state.players[slot]
-        for k in range(player.width):
-            floats[at + k] = state.heap[player.start + k]
-        at += player.width
-
-
-@kernel
-def write_rows(state: State, slots: Array, widths: Array, floats: Array) -> None:
-    """Copies Φ rows in. The heap must have room for twice their length."""
-    at = 0
-    for n in range(len(slots)):
-        player = state.players[slots[n]]
-        make_room(state, player, widths[n])
-        for k in range(player.width):
-            state.heap[player.start + k] = floats[at + k]
-        at += player.width

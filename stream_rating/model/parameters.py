@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rating.contract.settings import Model
-from stream_rating.model.state import MODEL, SCALE, Record
+from stream_rating.model.state import DAY_S, MODEL, SCALE, Record
 from stream_rating.model.steps.tuning import covariance
 
 STATIC_SIGMA = 350.0
@@ -59,7 +59,7 @@ def _pins(model: Model) -> dict[str, float]:
     pins: dict[str, float] = {}
     if model.keeps_means:
         pins |= {"entrant": 0, "growth": 0, "reversion": 0}
-    if model.rule != "semi-optimal":  # as their authors defined them, they pull no rating towards the mean
+    if not model.spec.tunes_itself:  # as their authors defined them, they pull no rating towards the mean
         pins |= {"reversion": 0}
     if model.preset == "static":
         pins |= {"initial_sigma": STATIC_SIGMA, "drift_per_day": 0, "drift_per_game": 0, "reversion": 0}
@@ -68,7 +68,11 @@ def _pins(model: Model) -> dict[str, float]:
 
 @lru_cache(maxsize=256)
 def compile_model(model: Model) -> Record:
+    """The MODEL record for resolved settings."""
     record = np.zeros((), MODEL)
+    record["lanes"] = model.spec.entry_width if model.spec.tunes_itself else 1
+    record["id_window"], record["void_reach"] = model.id_window, model.void_reach
+    record["max_gap_s"] = model.max_gap * (365.25 * DAY_S)
     record["initial"] = model.initial
     record["floor"] = -math.inf if model.floor is None else model.floor
     record["extra_player"] = model.extra_player / SCALE
@@ -78,14 +82,14 @@ def compile_model(model: Model) -> Record:
     record["ladder"] = model.preset == "ladder"
     record["static"] = model.preset == "static"
     record["restricted"] = model.movers != "none"
-    record["margins"] = model.is_tuned and model.preset == "forecast" if model.margins is None else model.margins
+    record["margins"] = model.margins
     record["outer_product"] = model.recursion == "outer-product"
     record["averaging"], record["momentum"] = bool(model.averaging), model.momentum or 0
-    record["k"] = model.k or (32 if model.rule == "elo" else 240)
+    record["k"] = model.k or 0
     record["k_professional"] = model.k_professional or record["k"]
-    record["professional_games"] = model.professional_games or 30
-    record["exponent"] = 0 if model.rule == "elo" else model.exponent or 0.6
-    record["draw_margin"] = (model.draw_margin or 37.0) / SCALE
+    record["professional_games"] = model.professional_games or 0
+    record["exponent"] = model.exponent or 0
+    record["draw_margin"] = (model.draw_margin or 0) / SCALE
     pins = _pins(model)
     for k, each in enumerate(_TUNABLES):
         start = each.unit.to_eta(pins[each.setting]) if each.setting in pins else each.start
@@ -100,6 +104,7 @@ def compile_model(model: Model) -> Record:
 def start_pool(pool: Record, model: Record) -> None:
     pool["eta"], covariance(pool)[:] = model["start"], np.diag(model["prior"])
     pool["margin_size"] = pool["margin_noise"] = 1
+    pool["latest"], pool["leapt_from"] = math.nan, -math.inf
 
 
 def repin(pool: Record, old: Record, new: Record) -> None:

@@ -3,10 +3,11 @@
 Symbols follow Murata (2014): θ is a player's lead over the initial rating, in logits; Φ is the learning-rate matrix,
 which is also θ's covariance; η is what a pool learns about itself.
 
-POOL, and PLAYER up to `start`, are stored byte for byte: changing them takes a new format version in shard/rows.py.
+This layout may change freely. What is stored of it is set apart, in store/schema.py.
 """
 
 import math
+import struct
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,51 +23,60 @@ DAY_S = 86_400.0
 MAX_BLOCK = 32
 ETAS = 8
 BINS = 10
+UNSAVED = 0  # in place of the number of the stored segment that holds a row
 NOBODY = -1  # a stand-in's slot, and the block of a player who has no Φ row yet
 
 PLAYER = np.dtype(
     [
         # The θ row.
-        ("rating", "<f8", LANES),  # a dual, in points, so that what was published is kept exactly
-        ("sigma", "<f8"),
-        ("played", "<f8"),  # Unix seconds, or NaN
-        ("kept", "<f8"),  # ln of the share of a past change that is still in the rating, up to a constant
-        ("games", "<u4"),
-        ("pool", "<i4"),
-        # The Φ row: `width` floats, with the player's own variance at index `at`.
-        ("block", "<i8"),  # 0 until a rule first sees the player
-        ("at", "<i4"),
-        ("width", "<i4"),
+        ("rating", "f8", LANES),  # a dual, in points, so that what was published is kept exactly
+        ("sigma", "f8"),
+        ("played", "f8"),  # Unix seconds, or NaN
+        ("kept", "f8"),  # ln of the share of a past change that is still in the rating, up to a constant
+        ("games", "u4"),
+        ("pool", "i4"),
+        # The Φ row, as far as the diagonal: `width` floats, with the player's own variance at index `at`.
+        ("block", "i8"),  # 0 until a rule first sees the player
+        ("at", "i4"),
+        ("width", "i4"),
         # Where those floats are in `State.heap`.
-        ("start", "<i8"),
-        ("room", "<i8"),
+        ("start", "i8"),
+        ("room", "i8"),
     ],
     align=True,
 )
 
 POOL = np.dtype(
     [
-        ("eta", "<f8", ETAS),
-        ("eta_covariance", "<f8", ETAS * LANES),
-        ("margin_size", "<f8"),
-        ("margin_sizes", "<f8"),
-        ("margin_noise", "<f8"),
-        ("margins", "<f8"),
-        ("blocks", "<i8"),
+        ("segment", "i4"),
+        ("seq", "i8"),
+        ("matches", "i8"),
+        ("ids", "i8"),  # remembered in the pool's life
+        # The clock: the latest time, the time before its last leap, and how many matches in a row fell inside that leap.
+        ("latest", "f8"),
+        ("leapt_from", "f8"),
+        ("strikes", "i8"),
+        ("eta", "f8", ETAS),
+        ("eta_covariance", "f8", ETAS * LANES),
+        ("margin_size", "f8"),
+        ("margin_sizes", "f8"),
+        ("margin_noise", "f8"),
+        ("margins", "f8"),
+        ("blocks", "i8"),
         # Sums over the players.
-        ("players", "<i8"),
-        ("rating_sum", "<f8"),
-        ("sigma_sum", "<f8"),
-        ("variance_sum", "<f8"),
+        ("players", "i8"),
+        ("rating_sum", "f8"),
+        ("sigma_sum", "f8"),
+        ("variance_sum", "f8"),
         # Fading sums over recent matches; `recent` is their total weight.
-        ("recent", "<f8"),
-        ("log_loss", "<f8"),
-        ("brier", "<f8"),
-        ("coin_brier", "<f8"),
-        ("step", "<f8"),
-        ("draws", "<f8"),
-        ("evenness", "<f8"),
-        ("misses", "<f8", BINS),
+        ("recent", "f8"),
+        ("log_loss", "f8"),
+        ("brier", "f8"),
+        ("coin_brier", "f8"),
+        ("step", "f8"),
+        ("draws", "f8"),
+        ("evenness", "f8"),
+        ("misses", "f8", BINS),
     ],
     align=True,
 )
@@ -77,6 +87,10 @@ MODEL = np.dtype(
         ("floor", "f8"),
         ("extra_player", "f8"),
         ("provisional_games", "i8"),
+        ("lanes", "i8"),  # floats for each value in a row of Φ: itself, and any derivatives
+        ("id_window", "i8"),
+        ("void_reach", "i8"),
+        ("max_gap_s", "f8"),
         ("mean_team", "?"),
         ("zero_sum", "?"),
         ("ladder", "?"),
@@ -104,12 +118,22 @@ MODEL = np.dtype(
 MATCH = np.dtype(
     [
         ("pool", "i4"),
-        ("first", "i4"),
-        ("seats", "i4"),
         ("home", "i4"),
         ("time", "f8"),
-        ("clock", "f8"),
         ("weight", "f8"),  # at 0 the match is only predicted
+        ("key", "u8"),  # the hashes of its id and its content, or 0 if it has no id
+        ("digest", "u8"),
+        ("teams", "i4"),
+        ("scored", "?"),
+        # Filled in by admission.
+        ("verdict", "i1"),
+        ("clock", "f8"),
+        ("seq", "i8"),
+        ("number", "i8"),  # among its pool's matches
+        ("serial", "i8"),  # among the shard's remembered ids
+        # Filled in with the seats.
+        ("first", "i4"),
+        ("seats", "i4"),
     ],
     align=True,
 )
@@ -121,6 +145,7 @@ SEAT = np.dtype(
 # Out: a row for each seat.
 CHANGE = np.dtype(
     [
+        ("team", "i4"),
         ("before", "f8"),
         ("drift", "f8"),
         ("delta", "f8"),
@@ -140,7 +165,7 @@ CHANGE = np.dtype(
 
 class State(NamedTuple):
     players: Array
-    dirty: Array  # by player: changed since the last commit
+    segments: Array  # by player: the stored segment that holds them, or UNSAVED after a change
     pools: Array
     models: Array  # by pool
     heap: Array  # the Φ rows
@@ -148,9 +173,18 @@ class State(NamedTuple):
 
 
 def empty_state() -> State:
-    kinds = (PLAYER, np.bool_, POOL, MODEL, np.float64)
-    players, dirty, pools, models, heap = (np.zeros(1, kind) for kind in kinds)
-    return State(players, dirty, pools, models, heap, np.zeros(1, np.int64))
+    kinds = (PLAYER, np.int32, POOL, MODEL, np.float64, np.int64)
+    return State(*(np.zeros(1, kind) for kind in kinds))
+
+
+def row_format(kind: Any, *names: str) -> struct.Struct:
+    """Packs and unpacks these fields of a record, named in the record's order, and skips the others."""
+    layout, end = "=", 0
+    for name in names:
+        field, offset, *_ = kind.fields[name]
+        layout += f"{offset - end}x" + {"l": "q", "L": "Q"}.get(field.char, field.char)
+        end = offset + field.itemsize
+    return struct.Struct(f"{layout}{kind.itemsize - end}x")
 
 
 def grow(array: Array, length: int) -> None:

@@ -1,4 +1,4 @@
-"""A pool's players in order."""
+"""Leaderboards: a pool's players, sorted and ranked."""
 
 import math
 from functools import cached_property
@@ -12,6 +12,7 @@ from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
 CONSERVATIVE_SIGMAS = 2
+_LOOK_UPS_FOR_A_SORT = 200
 
 
 class Standing(Struct):
@@ -29,12 +30,20 @@ class View(NamedTuple):
     active_days: float | None = None  # before the pool's latest match
 
 
+def standing_of(registry: Registry, pool: Pool, slot: int, rank: int) -> Standing:
+    player = registry.state.players[slot]
+    rating, sigma, games = float(player["rating"][0]), float(player["sigma"]), int(player["games"])
+    provisional = games < pool.model.provisional_games
+    return Standing(registry.names[slot] or "", rating, None if math.isnan(sigma) else sigma, rank, games, provisional)
+
+
 class Board:
     """A copy of the pool's ratings, so it can be sorted and read while the pool moves on. Equal ratings share a rank."""
 
     def __init__(self, registry: Registry, pool: Pool) -> None:
         self._names, self._provisional_games = registry.names, pool.model.provisional_games
-        self.seq, self._latest_s = pool.seq, pool.clock[0]
+        self.seq, self._latest_s = pool.seq, float(pool.record["latest"])
+        self._look_ups = 0
         self._selected: tuple[View, Array] | None = None
         self._slots = slots = np.array(pool.members, np.intp)
         players = registry.state.players
@@ -61,6 +70,13 @@ class Board:
         row = self.row_of(slot)
         overtakes_itself = row is not None and self.rating[row] > rating
         return int(np.searchsorted(self._descending, -rating)) + 1 - int(overtakes_itself)
+
+    def count_rank(self, rating: float) -> int:
+        """A rating's rank. Counting is quicker than sorting, until enough players have been looked up to repay a sort."""
+        self._look_ups += 1
+        if self._look_ups > _LOOK_UPS_FOR_A_SORT:
+            return int(np.searchsorted(self._descending, -rating)) + 1
+        return int(np.count_nonzero(self.rating > rating)) + 1
 
     def select(self, view: View) -> Array:
         """The rows that the view keeps, in its order."""

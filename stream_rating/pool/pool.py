@@ -1,70 +1,57 @@
-"""One set of mutually comparable players."""
+"""A pool: one set of players whose ratings can be compared."""
 
 from array import array
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
+from typing import Any
 
 import numpy as np
 
 from stream_rating.contract.errors import Refused
-from stream_rating.contract.fields import EPOCH
+from stream_rating.contract.fields import from_seconds
 from stream_rating.contract.settings import Model
-from stream_rating.model import clock
+from stream_rating.model import convergence, parameters
 from stream_rating.model.rules import dense
-from stream_rating.model.state import DAY_S, Array
-from stream_rating.pool.refunds import Refunds
-from stream_rating.pool.window import IdWindow
+from stream_rating.model.state import Array, Record, State
 
-_TRIM_EVERY = 1024  # matches
-_YEAR_S = 365.25 * DAY_S
-LAST_S = 253_402_300_799.0  # a float can round the end of year 9999 up, out of datetime's range
+DRAFT = -1  # the number of a pool until its first event is accepted
 
 
 class Pool:
-    """Its numbers are row `number` of the shard's arrays, and its players' are the rows in `slots`."""
+    """The pool's own numbers are in row `number` of the shard's arrays, and its players' are in their `slots`."""
 
-    __slots__ = (
-        "__weakref__",
-        "clock",
-        "ids",
-        "is_dense",
-        "matches",
-        "max_gap_s",
-        "members",
-        "model",
-        "name",
-        "number",
-        "refunds",
-        "rule",
-        "seq",
-        "slots",
-    )
+    __slots__ = ("__weakref__", "_state", "members", "model", "name", "number", "rule", "slots")
 
-    def __init__(self, name: str, model: Model) -> None:
-        self.name = name
-        self.model = model
-        self.is_dense = model.rule == "optimal"
-        self.rule = model.rule
-        self.max_gap_s = model.max_gap * _YEAR_S
-        self.number = -1  # until its first event is accepted
+    def __init__(self, name: str, model: Model, state: State) -> None:
+        self.name, self.model, self.rule, self._state = name, model, model.spec, state
+        self.number = DRAFT
         self.slots: dict[str, int] = {}
         self.members = array("i")  # the slots, in the order of joining, which is ascending
-        self.ids = IdWindow(model.id_window)
-        self.refunds = Refunds()
-        self.clock = clock.UNSET
-        self.seq = 0
-        self.matches = 0
+
+    @property
+    def record(self) -> Record:
+        """The pool's POOL row. Do not keep it: the array moves when it grows."""
+        return self._state.pools[self.number]
+
+    @property
+    def seq(self) -> int:
+        return int(self.record["seq"])
+
+    @property
+    def matches(self) -> int:
+        return int(self.record["matches"])
 
     @property
     def latest(self) -> datetime | None:
-        return as_moment(self.clock[0])
+        return None if self.number == DRAFT else from_seconds(self.record["latest"])
 
     def dense_members(self) -> Array:
-        """The slots that one match can change besides its own."""
-        return np.array(self.members if self.is_dense else (), np.intp)
+        """The slots that a match can change besides its own players': all under a dense rule, and otherwise none."""
+        return np.array(self.members if self.rule.dense else (), np.intp)
 
     def check_size(self, seats: int, entries: Iterable[object] = ()) -> None:
-        if not self.is_dense:
+        """Refuses a match, or newcomers among these entries, that a dense rule has no room for."""
+        if not self.rule.dense:
             return
         if seats > dense.MAX_SEATS:
             raise Refused("too-many-players", f"The rule optimal takes {dense.MAX_SEATS} players in `teams` at most.")
@@ -74,18 +61,16 @@ class Pool:
                 f"The rule optimal holds {dense.MAX_PLAYERS} players in a `pool`: use semi-optimal for more.",
             )
 
-    def too_far_ahead(self) -> Refused:
-        return Refused(
-            "too-far-ahead",
-            f"`time` is more than {self.model.max_gap:g} years after the pool's latest: mend the date, or raise max_gap.",
-        )
+    def outline(self) -> dict[str, Any]:
+        counts = {"players": len(self.slots), "matches": self.matches}
+        return {"pool": self.name, "epoch": self.model.epoch, "seq": self.seq, "time": self.latest, **counts}
 
-    def count_in(self, matches: int) -> None:
-        if (self.matches + matches) // _TRIM_EVERY > self.matches // _TRIM_EVERY:
-            self.refunds.forget_up_to(self.matches - self.model.void_reach)
-        self.matches += matches
-        self.seq += matches
-
-
-def as_moment(time_s: float) -> datetime | None:
-    return None if time_s != time_s else EPOCH + timedelta(seconds=min(time_s, LAST_S))
+    def describe(self) -> dict[str, Any]:
+        model, learnt = self.model, parameters.learnt(self.record)
+        rating = model.initial + learnt["entrant"] + learnt["growth"] / 10  # as they enter their first match
+        return self.outline() | {
+            "model": {name: getattr(model, name) for name in ("preset", "rule", "restriction", "initial", "team")},
+            "newcomer": {"rating": rating, "sigma": learnt["initial_sigma"] if model.keeps_variance else None},
+            "learnt": learnt | {"draw_rate": convergence.draw_rate(self.record)},
+            "convergence": convergence.summarise(self.record)._asdict(),
+        }

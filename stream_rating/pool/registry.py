@@ -1,47 +1,65 @@
-"""All the pools of one shard, and the arrays that they share."""
+"""All the pools and players of one shard, and the arrays that they share."""
+
+from bisect import bisect_left
+
+import numpy as np
 
 from stream_rating.contract.errors import Refused
-from stream_rating.contract.settings import Models
-from stream_rating.model import parameters
-from stream_rating.model.state import MAX_BLOCK, Record, empty_state, grow
-from stream_rating.pool.pool import Pool
+from stream_rating.contract.settings import Model, Models
+from stream_rating.model import edits, parameters
+from stream_rating.model.state import UNSAVED, empty_state, grow
+from stream_rating.pool.ids import IdWindow
+from stream_rating.pool.match_log import MatchLog
+from stream_rating.pool.pool import DRAFT, Pool
 
 MAX_POOLS = 100_000
 MAX_SLOTS = 200_000_000
 
 
+def shard_full() -> Refused:
+    return Refused("shard-full", f"The shard holds {MAX_SLOTS:,} players: rebuild with more partitions.")
+
+
 class Registry:
     def __init__(self, models: Models) -> None:
-        self.models = models
+        self.models = models  # for pools that are yet to come
         self.state = empty_state()
+        self.ids, self.match_log = IdWindow(self.state), MatchLog(self.state)
         self.pools: dict[str, Pool] = {}
-        self.names: list[str | None] = []  # by slot. A slot is never reused, so an old refund finds no stranger.
-        self.changed: set[Pool] = set()  # since the last commit
+        self.numbered: list[Pool] = []
+        self.kernels: set[str] = set()  # that the pools' rules use
+        self.names: list[str | None] = []  # by slot. A slot is never reused, so a void cannot reach a stranger.
+        # Where each player's name and each pool's settings are stored, and the names that must be erased there.
+        self.name_segments, self.settings_segments = np.zeros(1, np.int32), np.zeros(1, np.int32)
+        self.erased: list[int] = []
 
-    def draft(self, name: str) -> Pool:
-        """A new pool, which leaves no trace unless it is added."""
-        if len(self.pools) >= MAX_POOLS:
+    def find_or_draft(self, name: str) -> Pool:
+        """A pool that does not exist comes as a draft, which leaves no trace unless it is added."""
+        if name not in self.pools and len(self.pools) >= MAX_POOLS:
             raise Refused("too-many-pools", f"`pool` is new, and its shard is full at {MAX_POOLS:,}: use fewer pools.")
-        return Pool(name, self.models[name])
+        return self.pools.get(name) or Pool(name, self.models[name], self.state)
 
-    def add(self, pool: Pool) -> None:
-        pool.number = len(self.pools)
-        self.pools[pool.name] = pool
-        grow(self.state.pools, len(self.pools))
-        grow(self.state.models, len(self.pools))
-        self.state.models[pool.number] = model = parameters.compile_model(pool.model)
-        parameters.start_pool(self.record(pool), model)
+    def add(self, pool: Pool) -> Pool:
+        if pool.number == DRAFT:
+            pool.number = len(self.numbered)
+            self.pools[pool.name] = pool
+            self.numbered.append(pool)
+            self.kernels.add(pool.rule.kernel)
+            for by_pool in (self.state.pools, self.state.models, self.settings_segments):
+                grow(by_pool, len(self.numbered))
+            self.state.models[pool.number] = model = parameters.compile_model(pool.model)
+            parameters.start_pool(pool.record, model)
+        return pool
 
-    def record(self, pool: Pool) -> Record:
-        return self.state.pools[pool.number]
-
-    def has_room(self, matches: int) -> bool:
-        """Whether so many small matches are sure to fit, whatever pools and players they bring."""
-        return len(self.pools) + matches <= MAX_POOLS and len(self.names) + matches * MAX_BLOCK < MAX_SLOTS
+    def change_settings(self, pool: Pool, model: Model) -> None:
+        old, new = parameters.compile_model(pool.model), parameters.compile_model(model)
+        pool.model, self.state.models[pool.number] = model, new
+        parameters.repin(pool.record, old, new)
+        pool.record["segment"] = self.settings_segments[pool.number] = UNSAVED
 
     def check_room(self) -> None:
         if len(self.names) >= MAX_SLOTS:
-            raise Refused("shard-full", f"The shard holds {MAX_SLOTS:,} players: rebuild with more partitions.")
+            raise shard_full()
 
     def join(self, pool: Pool, name: str) -> int:
         """Gives a newcomer a slot."""
@@ -52,6 +70,12 @@ class Registry:
             self.reserve(slot + 1)
         return slot
 
+    def erase(self, pool: Pool, slot: int) -> None:
+        edits.erase(self.state, pool.dense_members(), slot)
+        del pool.slots[self.names[slot] or ""], pool.members[bisect_left(pool.members, slot)]
+        self.names[slot] = None
+        self.erased.append(slot)
+
     def reserve(self, slots: int) -> None:
-        grow(self.state.players, slots)
-        grow(self.state.dirty, len(self.state.players))
+        for by_slot in (self.state.players, self.state.segments, self.name_segments):
+            grow(by_slot, slots)

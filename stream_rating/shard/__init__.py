@@ -1,1 +1,1 @@
-"""Records in, writes out. No Kafka and no clock, so the worker and the command line give the same bytes."""
+"""Records in, writes out. It has no Kafka in it, so the worker and the command line give the same bytes."""

@@ -1,39 +1,43 @@
-"""Someone else's records, through the user's function, to events."""
+"""Turns records of someone else's format into events, through the user's function."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from stream_rating import events
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.shard.shard import Step
+from stream_rating.pipeline import cost
+from stream_rating.pipeline.check import read_event
+from stream_rating.pipeline.core import Step
+from stream_rating.pipeline.decode import as_record
 
 Transform = Callable[[bytes], Any]
 MAX_EVENTS = 10_000  # from one record
-_STEP_BYTES = 8 * 2**20
+_STEP_S = 0.5  # the cost of the user's function can only be measured
 
 
-def relay(records: Sequence[Any], transform: Transform) -> Step:
-    """Gives each event of the first `taken` records as a forward: a copy of its record, holding that event alone."""
-    step, size = Step(), 0
+def relay(records: Sequence[Any], transform: Transform) -> tuple[list[Any], Step]:
+    """Splits the first `taken` records into copies that hold one event each. The step forwards or refuses each copy."""
+    copies, step, spent, ends_at = list[Any](), Step(), 0, time.monotonic() + _STEP_S
     for record in records:
         step.taken += 1
         try:
             values = _values(record.value, transform)
         except Refused as refusal:
-            step.refusals.append((record, refusal))
-            continue
+            step.refusals.append((len(copies), refusal))
+            copies.append(record)
+            values = []
         for value in values:
-            size += len(value)
-            alone = replace(record, value=value)
+            spent += len(value)
             try:
-                step.forwards.append((alone, events.parse(value).pool))
+                step.forwards.append((len(copies), read_event(value).pool))
             except Refused as refusal:
-                step.refusals.append((alone, refusal))
-        if size > _STEP_BYTES:
+                step.refusals.append((len(copies), refusal))
+            copies.append(replace(record, value=value))
+        if spent > cost.STEP or time.monotonic() > ends_at:
             break
-    return step
+    return copies, step
 
 
 def _values(value: bytes | None, transform: Transform) -> list[bytes]:
@@ -49,4 +53,4 @@ def _values(value: bytes | None, transform: Transform) -> list[bytes]:
         or not all(isinstance(each, Mapping) for each in made)
     ):
         raise Refused("transform-failed", f"The transform must return a list of up to {MAX_EVENTS:,} dicts.")
-    return [events.encode(dict(event)) for event in made]
+    return [as_record(dict(event)) for event in made]

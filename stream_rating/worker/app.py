@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Mapping
+from functools import partial
 from typing import Any
 
 from aiokafka import errors
@@ -12,27 +13,26 @@ from mode import CrashingSupervisor
 from stream_rating.config import Deployment, load_function
 from stream_rating.contract.errors import RatingError
 from stream_rating.contract.settings import Models
-from stream_rating.shard.shard import Step
 from stream_rating.worker import tables
-from stream_rating.worker.kafka.clients import Fetched
+from stream_rating.worker.kafka.log import KafkaLog
 from stream_rating.worker.kafka.membership import Member
 from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.metrics import Metrics
-from stream_rating.worker.runner import Processor, ShardRunner, WorkerContext
+from stream_rating.worker.runner import Batch, ShardRunner, WorkerContext
 
 log = logging.getLogger(__name__)
 _CHECK_S = 5
 
 
-async def rate(batches: AsyncIterator[tuple[Processor, list[Fetched], asyncio.Future[Step]]]) -> None:
-    """The agent. Whoever sent a batch commits what it did, or stops the worker if it raised."""
-    async for process, records, rated in batches:
-        if not rated.cancelled():
-            try:
-                rated.set_result(process(records))
-            except Exception as bug:
-                rated.set_exception(RuntimeError("the agent failed").with_traceback(bug.__traceback__))
-                log.exception("The agent failed.")
+async def rate_matches(batches: AsyncIterator[Batch], topics: Topics, metrics: Metrics) -> None:
+    """The agent."""
+    async for batch in batches:
+        with batch.reporting_back():
+            async with batch.transaction() as txn:
+                changes, refusals = txn.rate(batch.records)  # updates the theta and phi tables
+                txn.send(topics.changes, changes)
+                txn.send(topics.rejects, refusals)
+            metrics.observe(txn)
 
 
 class Worker:
@@ -50,22 +50,27 @@ class Worker:
             deployment, client_options, self._assign, self.end,
             Table=tables.Table, topic_partitions=topics.shards, canonical_url=url,
         )  # fmt: skip
-        self.theta = app.Table("theta", options={"rows": tables.Rows(self.runners, topics.shards, tables.theta_row)})
-        self.phi = app.Table("phi", options={"rows": tables.Rows(self.runners, topics.shards, tables.phi_row)})
-        # The group deals out this topic, whose partition count is ours to keep. Its batches hold every input's records.
-        app.agent(app.topic(topics.routed, value_type=bytes, acks=False), supervisor_strategy=CrashingSupervisor)(rate)
-
+        self.theta = app.Table(
+            "theta", options={"rows": tables.PlayerRows(self.runners, topics.shards, tables.theta_row)}
+        )
+        self.phi = app.Table("phi", options={"rows": tables.PlayerRows(self.runners, topics.shards, tables.Phi)})
         self.metrics = Metrics(deployment.metric_pools)
         self.metrics.shards.set(topics.shards)
         self.metrics.assigned.set_function(self.runners.__len__)
         self.metrics.open.set_function(self._open_shards)
         transform = load_function(deployment.transform) if deployment.transform else None
-        self._around = WorkerContext(
-            deployment, models, topics, client_options, self.metrics, transform, app.confirmed, self._apply
+        open_log = partial(KafkaLog, deployment, topics, client_options)
+        self._context = WorkerContext(models, topics, self.metrics, transform, open_log, app.confirmed, self._deliver)
+
+        # The group deals out this topic, whose partition count is ours to keep. Its batches hold every input's records.
+        batches = app.topic(topics.routed, value_type=bytes, acks=False)
+        agent = app.agent(
+            batches, name="rate_matches", concurrency=topics.shards, supervisor_strategy=CrashingSupervisor
         )
+        agent(partial(rate_matches, topics=topics, metrics=self.metrics))
 
     async def run(self) -> None:
-        """Until `end` is called. Raises what it was called with."""
+        """Runs until `end` is called, and raises any error that it was called with."""
         tasks = [asyncio.create_task(work) for work in (self.app.start(), self._watch())]
         for task in tasks:
             task.add_done_callback(self._end_if_failed)
@@ -104,18 +109,16 @@ class Worker:
             self._leaving.add(leaving)
             leaving.add_done_callback(self._leaving.discard)
         for partition in ours - self.runners.keys():
-            self.runners[partition] = ShardRunner(partition, self._around)
+            self.runners[partition] = ShardRunner(partition, self._context)
             self.runners[partition].task.add_done_callback(self._end_if_failed)
         self._joined = True
         log.info("Assigned shards %s of %d.", sorted(ours), self.topics.shards)
 
-    async def _apply(self, partition: int, process: Processor, records: list[Fetched]) -> Step:
-        rated: asyncio.Future[Step] = asyncio.get_running_loop().create_future()
+    async def _deliver(self, partition: int, batch: Batch) -> None:
         try:
-            await self.app.deliver(self.topics.routed, partition, (process, records, rated))
+            await self.app.deliver(self.topics.routed, partition, batch)
         except KeyError:
             raise ConnectionAbortedError("the partition was revoked") from None
-        return await rated
 
     async def _watch(self) -> None:
         doubted = False
@@ -142,6 +145,6 @@ class Worker:
 
     @property
     def stuck(self) -> bool:
-        """Up and doing nothing, though Kafka answers. A restart would not mend an outage, so that does not count."""
+        """Whether the worker makes no progress although Kafka answers. An outage does not count: no restart would mend it."""
         slowest = min([self._in_group_at, *(runner.progressed_at for runner in self.runners.values())])
         return time.monotonic() - max(slowest, self._kafka_away_at) > self.deployment.stuck_after

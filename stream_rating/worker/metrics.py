@@ -3,7 +3,7 @@
 import heapq
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,7 @@ from stream_rating.contract.errors import REASONS
 from stream_rating.model import convergence, parameters
 from stream_rating.model.state import Array
 from stream_rating.pool.registry import Registry
-from stream_rating.shard.shard import Step
-from stream_rating.worker.kafka.clients import Fetched
+from stream_rating.worker.transaction import Transaction
 
 _PREFIX = "stream_rating_"
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
@@ -85,22 +84,21 @@ class Metrics(Collector):
     def _histogram(self, name: str, about: str) -> Histogram:
         return Histogram(_PREFIX + name, about, buckets=_SECONDS, registry=self.registry)
 
-    def count(self, step: Step, records: Sequence[Fetched], batch_s: float, commit_s: float) -> None:
-        """Counts a step, once it is committed."""
+    def observe(self, txn: Transaction) -> None:
+        """Counts a transaction, once it is committed."""
+        step = txn.step
         self._matches.inc(step.matches)
-        self._controls.inc(len(step.outcomes) - step.matches)
-        self._duplicates.inc(step.duplicates)
+        self._controls.inc(step.controls)
+        self._duplicates.inc(len(step.repeats))
         self._late.inc(step.late)
         self._forwards.inc(len(step.forwards))
         for _, refusal in step.refusals:
             self._refusals.labels(refusal.reason).inc()
-        if records:
-            self._batch.observe(batch_s)
-            self._commit.observe(commit_s)
-            passed_on = {(each.topic, each.partition, each.offset) for each, _ in step.forwards}
-            if passed_on:  # they are timed by the shard that rates them
-                records = [each for each in records if (each.topic, each.partition, each.offset) not in passed_on]
-            stamps = np.array([each.timestamp for each in records], float)
+        if step.taken:
+            self._batch.observe(txn.rate_s)
+            self._commit.observe(txn.commit_s)
+            stamps = np.array([each.timestamp for each in txn.records], float)
+            stamps[[place for place, _ in step.forwards]] = 0  # they are timed by the shard that rates them
             delays = np.maximum(time.time() - stamps[stamps > 0] / 1000, 0)
             self._delays += np.bincount(np.searchsorted(_SECONDS, delays), minlength=len(self._delays))
             self._delay_sum += float(delays.sum())
@@ -110,10 +108,9 @@ class Metrics(Collector):
         self._lags[shard] = lags
         if (now := time.monotonic()) >= self._look_at.get(shard, now):
             self._look_at[shard] = now + 0.9
-            busiest = heapq.nlargest(self._max_pools, registry.pools.values(), key=lambda pool: pool.matches)
-            self._pools[shard] = [
-                PoolSummary(pool.matches, pool.name, registry.record(pool).copy()) for pool in busiest
-            ]
+            matches = registry.state.pools["matches"][: len(registry.numbered)]
+            busiest = (registry.numbered[number] for number in np.argsort(-matches, kind="stable")[: self._max_pools])
+            self._pools[shard] = [PoolSummary(pool.matches, pool.name, pool.record.copy()) for pool in busiest]
             self._pool_counts[shard] = len(registry.pools)
 
     def closed(self, shard: int) -> None:

@@ -9,15 +9,15 @@ from stream_rating.analysis import fit
 from stream_rating.analysis.history import Recorder
 from stream_rating.analysis.simulate import Simulation, World, as_events
 from stream_rating.contract.settings import Model, Models
-from stream_rating.events import encode, parse
 from stream_rating.model.state import SCALE
+from stream_rating.pipeline.core import Sent
+from stream_rating.pipeline.decode import as_record
 from tests.support import cli, jsonl
 
 
 def fitted(events, **settings):
     recorder = Recorder(Models())
-    for event in events:
-        recorder.take(parse(encode(event)))
+    recorder.run([Sent(as_record(event)) for event in events], lambda outcomes: None, np.inf)
     (history,) = recorder.histories()
     return history.names, fit.fit(history, Model(**settings))
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from stream_rating import Rater, Refused
-from stream_rating.shard.output import encode_lines
+from stream_rating.pipeline.encode import encode_outcomes
 from tests.support.feeds import match
 from tests.support.models import EVERY_MODEL, ratings, seeded
 
@@ -179,7 +179,7 @@ def test_saving_and_loading_changes_no_byte(settings, tmp_path):
     rater.save(tmp_path / "state")
     second = Rater.load(tmp_path / "state").rate_many(events[600:]).outcomes
     assert len(second) == 400
-    assert encode_lines(first + second) == encode_lines(Rater(**settings).rate_many(events).outcomes)
+    assert encode_outcomes(first + second) == encode_outcomes(Rater(**settings).rate_many(events).outcomes)
 
 
 @every_model

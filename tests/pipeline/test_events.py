@@ -7,21 +7,21 @@ from hypothesis import strategies as st
 
 from stream_rating import Rater, Refused
 from stream_rating.contract.errors import REASONS
-from stream_rating.events import parse
-from stream_rating.shard.output import encode, encode_refusal
+from stream_rating.pipeline.check import read_event
+from stream_rating.pipeline.encode import encode_outcome, encode_refusal
 from tests.support import as_bytes
 from tests.support.feeds import GARBAGE, match
 
 
 def refusal_of(value):
     with pytest.raises(Refused) as refused:
-        parse(as_bytes(value))
+        read_event(as_bytes(value))
     assert refused.value.reason in REASONS
     return refused.value
 
 
 def test_an_outcome_has_the_contracts_fields():
-    outcome = json.loads(encode(Rater().rate(id=7, pool=1, time="2026-01-05T12:00:00Z", winner=2, loser="b", meta=[1])))
+    outcome = json.loads(encode_outcome(Rater().rate(id=7, pool=1, time="2026-01-05T12:00:00Z", winner=2, loser="b", meta=[1])))
     first, _ = outcome.pop("changes")
     assert outcome == {
         "v": 1,
@@ -51,13 +51,13 @@ def test_an_outcome_has_the_contracts_fields():
     ],
 )
 def test_every_spelling_of_a_time(time):
-    assert parse(as_bytes(match(1, time=time))).time == datetime(2026, 1, 5, 12, tzinfo=UTC)
+    assert read_event(as_bytes(match(1, time=time))).time == datetime(2026, 1, 5, 12, tzinfo=UTC)
 
 
 def test_scores_give_ranks_unless_ranks_are_given():
     event = {"teams": [["a"], ["b"], ["c"], ["d"]], "scores": [3, 9, 3, -1]}
-    assert parse(as_bytes(event)).ranks == [2, 1, 2, 4]
-    assert parse(as_bytes(event | {"ranks": [1, 2, 3, 4]})).ranks == [1, 2, 3, 4]
+    assert read_event(as_bytes(event)).ranks == [2, 1, 2, 4]
+    assert read_event(as_bytes(event | {"ranks": [1, 2, 3, 4]})).ranks == [1, 2, 3, 4]
 
 
 def test_nulls_and_unknown_fields_of_a_match_are_passed_over():
@@ -95,7 +95,7 @@ def test_a_refusal_names_the_field(fields, reason, named):
 
 
 def test_brackets_in_text_are_not_nesting():
-    assert parse(as_bytes(match(1, meta='\\"' + "[" * 1000))).meta.endswith("[")
+    assert read_event(as_bytes(match(1, meta='\\"' + "[" * 1000))).meta.endswith("[")
     assert refusal_of(b"[" * 100 + b'"' + b'\\"' * 100_000).reason == "too-deep"
 
 

@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 
 from stream_rating import Rater, RatingError
 from stream_rating.contract.settings import Models
-from stream_rating.files.lines import Line
-from stream_rating.pool.registry import Registry
-from stream_rating.shard.output import decode, encode_lines
-from stream_rating.shard.restore import TABLES, Restore
+from stream_rating.pipeline.core import Sent
+from stream_rating.pipeline.encode import encode_outcomes
 from stream_rating.shard.shard import Shard
+from stream_rating.store import save
+from stream_rating.store.restore import Restore, empty
+from stream_rating.store.schema import CHANGELOGS
 from tests.support import ROOT
 from tests.support.feeds import match, mixed
 from tests.support.models import EVERY_MODEL, ratings
@@ -23,22 +24,27 @@ from tests.support.models import EVERY_MODEL, ratings
 SMALL_WINDOWS = {"id_window": 70, "void_reach": 20}
 
 
+@pytest.fixture(autouse=True)
+def little_slack(monkeypatch):
+    """So that small states have their segments retired too."""
+    monkeypatch.setattr(save, "SLACK", 10)
+
+
 def drive(models, values, cuts, compact):
     """Rates in batches, restoring from the rows alone after each."""
-    shard, outcomes, logs = Shard(Registry(models), None), [], {table: [] for table in TABLES}
+    shard, outcomes, logs = Shard(empty(models)), [], {table: [] for table in CHANGELOGS}
     for start, end in itertools.pairwise([0, *sorted(cuts), len(values)]):
-        lines = [Line(value, "", 0) for value in values[start:end]]
-        while lines or shard.busy:
-            step = shard.apply(lines)
+        lines = list(map(Sent, values[start:end]))
+        while lines or shard.job:
+            step = shard.run(lines, outcomes.extend)
             lines, restore = lines[step.taken :], Restore()
-            outcomes += map(decode, step.outcomes)
             for rows in shard.changed_rows():
-                for table, changed in zip(TABLES, rows, strict=True):
+                for table, changed in zip(CHANGELOGS, rows, strict=True):
                     logs[table] += changed
             for table, log in logs.items():
                 for piece in [[row for row in dict(log).items() if row[1]]] if compact else [log[:50], log[50:]]:
                     restore.load(table, piece)
-            shard = Shard(*restore.finish(models))
+            shard = Shard(restore.finish(models))
     return outcomes
 
 
@@ -49,7 +55,7 @@ def test_the_ledger_adds_up_and_batching_changes_no_byte(model, seed, cuts, comp
     models = Models(**model, **SMALL_WINDOWS)
     values = [value for _, value in itertools.islice(mixed(seed, ["a", "b"], players=14), 500)]
     outcomes = drive(models, values, [], compact)
-    assert encode_lines(drive(models, values, cuts, compact)) == encode_lines(outcomes)
+    assert encode_outcomes(drive(models, values, cuts, compact)) == encode_outcomes(outcomes)
     latest, seq = {}, {"a": 0, "b": 0}
     for outcome in outcomes:
         seq[outcome.pool] += 1
@@ -89,8 +95,8 @@ def saved(tmp_path):
 
 def test_the_loss_of_any_row_is_noticed(saved, tmp_path):
     with sqlite3.connect(saved) as database:
-        rows = [(table, key) for table in TABLES for (key,) in database.execute(f"SELECT key FROM {table}")]
-    assert len(rows) > 30
+        rows = [(table, key) for table in CHANGELOGS for (key,) in database.execute(f"SELECT key FROM {table}")]
+    assert len(rows) >= 10
     for table, key in rows:
         with sqlite3.connect(copy := shutil.copy(saved, tmp_path / "copy")) as database:
             database.execute(f"DELETE FROM {table} WHERE key = ?", [key])
@@ -100,8 +106,8 @@ def test_the_loss_of_any_row_is_noticed(saved, tmp_path):
 
 def test_a_later_format_is_named(saved):
     with sqlite3.connect(saved) as database:
-        database.execute("UPDATE theta SET value = ? WHERE key = ?", [b'{"format":2}', b"C"])
-    with pytest.raises(RatingError, match="format 2"):
+        database.execute("UPDATE theta SET value = ? WHERE key = ?", [b'{"format":3}', b"C"])
+    with pytest.raises(RatingError, match="format 3"):
         Rater.load(saved)
 
 

@@ -29,8 +29,8 @@ def data(name):
     return _DATA / name
 
 
-def cli(*arguments, stdin=b"", status=0, **options):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=300, **options)
+def cli(*arguments, stdin=b"", status=0, command=COMMAND, **options):
+    done = subprocess.run([*command, *map(str, arguments)], input=stdin, capture_output=True, timeout=300, **options)
     done.stderr = done.stderr.decode()
     assert "Traceback" not in done.stderr, done.stderr
     assert status is None or done.returncode == status, done.stderr

@@ -190,8 +190,8 @@ class App:
             if not self.quiet:
                 print(f"--- {worker.log.name}\n{worker.log.read_text()[-3000:]}")
 
-    def start(self, *flags, sabotage=None, session=3, **variables):
-        command = (sys.executable, "-m", "tests.support.sabotage", sabotage) if sabotage else COMMAND
+    def start(self, *flags, sabotage=None, session=3, command=COMMAND, **variables):
+        command = (sys.executable, "-m", "tests.support.sabotage", sabotage) if sabotage else command
         command = [
             *command,
             "worker",

@@ -6,9 +6,9 @@ import sys
 
 from stream_rating.cli import main
 from stream_rating.shard.shard import Shard
-from stream_rating.worker.kafka.log import Log
+from stream_rating.worker.kafka.log import KafkaLog
 
-commit, apply = Log.commit, Shard.apply
+commit, run = KafkaLog.commit, Shard.run
 
 
 async def split_commit(self, writes, group_offsets=None):
@@ -34,16 +34,16 @@ async def die_in_a_season(self, writes, group_offsets=None):
         os._exit(9)
 
 
-def bug(self, records):
-    step = apply(self, records)
-    assert not any(record.timestamp for record in records)  # the warm-up's have none
+def bug(self, records, emit):
+    step = run(self, records, emit)
+    assert not records
     return step
 
 
 if __name__ == "__main__":
     fault = sys.argv.pop(1)
     if fault == "bug":
-        Shard.apply = bug
+        Shard.run = bug
     else:
-        Log.commit = {"split": split_commit, "hang": hang, "season": die_in_a_season}[fault]
+        KafkaLog.commit = {"split": split_commit, "hang": hang, "season": die_in_a_season}[fault]
     main()

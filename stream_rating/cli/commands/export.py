@@ -21,7 +21,7 @@ def export(
     from stream_rating.cli.leaderboards import leaderboards
     from stream_rating.cli.listings import Listing, show_listings
     from stream_rating.config import load
-    from stream_rating.files.state import open_state
+    from stream_rating.store.state_file import open_state
 
     listings: list[Listing] = []
     if state and broker:

@@ -8,11 +8,15 @@ from typer import Exit, Option
 
 from stream_rating.cli import options
 from stream_rating.cli.paths import check_paths
+from stream_rating.cli.terminal import say
+from stream_rating.contract.errors import RatingError
 
 
 def rate(
     files: options.Files,
-    events: Annotated[str | None, Option(metavar="PATH|-", help="Write the rating changes, as JSONL.")] = None,
+    events: Annotated[
+        str | None, Option(metavar="PATH|-", help="Write the rating changes, or add to those of a --state.")
+    ] = None,
     rejects: Annotated[Path | None, Option(metavar="PATH", help="Write the refusals, as JSONL.")] = None,
     state: Annotated[Path | None, Option(metavar="PATH", help="Go on from this file, and save to it.")] = None,
     player: Annotated[str | None, Option(metavar="NAME", help="Show this player's history, and not the board.")] = None,
@@ -33,7 +37,7 @@ def rate(
 
     Exits with 0 if all were rated, 1 if some were refused, and 2 if nothing could be done.
     """
-    from stream_rating.cli.file_run import Run
+    from stream_rating.cli.file_run import FileRun
     from stream_rating.cli.inputs import Inputs, layout_flags
     from stream_rating.cli.leaderboards import leaderboards
     from stream_rating.cli.listings import show_listings
@@ -52,12 +56,18 @@ def rate(
     function = load_function(transform) if transform else None
     inputs = Inputs(files, settings, raw=bool(function))
     follower = None if player is None else Follower(player, inputs.names)
-    with Run(inputs, settings.given_models, state, events, rejects) as run:
-        run.rate(function, follower.watch if follower else None)
-    status = run.report()
-    listings = list(follower.listings()) if follower else leaderboards(run.shard.registry, inputs.names)
-    if follower and plot:
-        follower.plot(plot)
-    if events != "-":
-        show_listings(listings, format, 0 if follower and top is None else top)
+    with FileRun(inputs, follower.watch if follower else None) as run:
+        run.open(settings.given_models, state, events, rejects)
+        try:
+            status = run.rate(function)
+            listings = list(follower.listings()) if follower else leaderboards(run.shard.registry, inputs.names)
+            if follower and plot:
+                follower.plot(plot)
+            if events != "-":
+                show_listings(listings, format, 0 if follower and top is None else top)
+            run.save()  # last, so that a run which fails has changed nothing
+        except (RatingError, OSError):
+            if state and run.saved:
+                say(f"The first {run.saved:,} events that were rated are saved in {state}, and the rest are not.")
+            raise
     raise Exit(status)

@@ -33,7 +33,7 @@ def simulate(
 
     from stream_rating import Rater
     from stream_rating.analysis.simulate import Simulation, World, as_events
-    from stream_rating.shard.output import encode_lines
+    from stream_rating.pipeline.encode import to_json_lines
 
     simulation = Simulation(World(players, skill_sd, team_size, drift, parties, candidates, stay, gain, uneven), seed)
     rater, ratings, written, began = Rater(), dict[str, float](), 0, time.monotonic()
@@ -45,7 +45,7 @@ def simulate(
                 each.player: each.after for outcome in rater.rate_many(events).outcomes for each in outcome.changes
             }
         written += len(events)
-        if not write(encode_lines(events)):
+        if not write(to_json_lines(events)):
             break
         if pace:
             time.sleep(max(0, began + written / pace - time.monotonic()))

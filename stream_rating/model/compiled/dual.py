@@ -113,6 +113,20 @@ def value(_: Any, number: Any) -> Any:
 
 
 @_primitive
+def rounded(_: Any, number: Any) -> Any:
+    """The dual with its derivatives rounded to 32 bits, as they are stored, so that a restart changes no result."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = _split(builder, args[0])
+        short = [builder.fptrunc(part, ir.VectorType(ir.FloatType(), part.type.count)) for part in parts]
+        return _join(
+            builder, list(map(builder.fpext, short, _PARTS.elements)), builder.extract_element(parts[0], _FIRST)
+        )
+
+    return _DUAL(_DUAL), build
+
+
+@_primitive
 def _chain(_: Any, result: Any, slope: Any, inner: Any) -> Any:
     """The chain rule: `result`, with `slope` times the derivatives of `inner`."""
 

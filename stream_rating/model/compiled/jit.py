@@ -1,57 +1,83 @@
-"""How the model is compiled, and where the machine code is kept."""
+"""How kernels are compiled with numba, and how their machine code is cached between runs."""
 
+import ast
 import hashlib
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can do without numba's reference counting, which would take most of their time.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_COMPILED = sorted(path for part in ("model", "plain") for path in (Path(__file__).parents[2] / part).rglob("*.py"))
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _COMPILED))
+_MODEL_FILES = sorted(Path(__file__).parents[1].rglob("*.py"))
+
+
+@cache
+def _fingerprint(file: Path) -> bytes:
+    """A hash of the file's code, which leaves out its comments, docstrings and layout."""
+    tree = ast.parse(file.read_bytes())
+    for node in (tree, *tree.body):
+        if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node, clean=False):
+            del node.body[0]
+    return hashlib.sha256(ast.dump(tree).encode()).digest()
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba's own cache is emptied by any edit to the kernel's file, and overlooks the files of the steps that it calls."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = b"".join(map(_fingerprint, [*_MODEL_FILES, Path(function.__code__.co_filename)]))
+        self._cache_file = IndexDataCacheFile(self._cache_path, f"{function.__module__}.{function.__name__}", stamp)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """numba's own first readies its compiler, which takes a second, and which code that allocates nothing never needs."""
+        """Skips starting the compiler, which takes a second, and which code that allocates nothing never needs."""
         with suppress(OSError):
             return self._load_overload(signature, context)
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, nogil: bool = False) -> F:
     """Compiles an entry point on its first call, and caches it beside the package or in the user's cache folder."""
-    # numba notices a change to the kernel's own file only, so the name carries the rest.
-    function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
-    dispatcher = numba.njit(**OPTIONS)(function)
+    dispatcher = numba.njit(nogil=nogil, **OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = _Cache(function)
     return cast(F, dispatcher)
 
 
-def machine_code(compiled: F, *samples: object) -> F:
-    """A kernel that skips working out its arguments' types, which takes longer than a match. They must be the samples'."""
+def long_kernel(function: F) -> F:
+    """A kernel that may run for seconds. It releases the interpreter's lock, so that the group's heartbeats go on."""
+    return kernel(function, nogil=True)
+
+
+def fixed_types(compiled: F) -> F:
+    """Calls a kernel without inferring its arguments' types, which takes longer than rating a match does.
+
+    Every call must pass the same types as the first, and contiguous arrays.
+    """
     dispatcher: Any = compiled
-    dispatcher(*samples)
-    return cast(F, dispatcher.overloads[tuple(map(dispatcher.typeof_pyval, samples))].entry_point)
+    entry_point: Any = None
+
+    def call(*arguments: object) -> Any:
+        nonlocal entry_point
+        if entry_point is None:
+            entry_point = dispatcher.compile(tuple(map(dispatcher.typeof_pyval, arguments)))
+        return entry_point(*arguments)
+
+    return cast(F, call)
 
 
 def step(function: F) -> F:
     """A part of a kernel, inlined into it. From Python it stays a plain function."""
     return cast(F, register_jitable(forceinline=True, **OPTIONS)(function))
-
-
-def helper(function: F) -> F:
-    """A part of a kernel that is called from many places. It is compiled once, and not again for each constant given."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
 
 
 def spliced(function: F) -> F:
@@ -60,6 +86,8 @@ def spliced(function: F) -> F:
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
+    """Tells the user why the first run is slow."""
+
     told = False
 
     def on_start(self, started: Any) -> None:

@@ -5,14 +5,15 @@ Leaving a block only marginalises it, so Φ stays positive definite, and a playe
 
 import math
 
-from stream_rating.model.compiled.dual import LANES, Dual, constant, load, logistic, prefetch, store, value
-from stream_rating.model.compiled.jit import kernel, step
+from stream_rating.model.compiled.dual import LANES, Dual, constant, load, logistic, prefetch, rounded, store, value
+from stream_rating.model.compiled.jit import fixed_types, kernel, step
 from stream_rating.model.state import MAX_BLOCK, NOBODY, SCALE, Array, Record, State
 from stream_rating.model.steps import forecast, likelihood, restriction, tuning
 from stream_rating.model.steps.game import Game, Scratch, foresee, is_cramped, line_up, make_room, publish, result
 from stream_rating.model.steps.tuning import Eta
 
 
+@fixed_types
 @kernel
 def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: Array) -> int:
     for n in range(len(matches)):
@@ -36,7 +37,7 @@ def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: 
 
 @step
 def _look_ahead(state: State, seats: Array, match: Record) -> None:
-    """In a large pool, waiting for memory would take longer than the arithmetic. A player's record says where their row is."""
+    """Prefetches the next matches' players, since in a large pool waiting for memory takes longer than the arithmetic."""
     for at in range(match.first, min(match.first + match.seats, len(seats) - 16)):
         prefetch(state.players, seats[at + 16].player)
         prefetch(state.heap, state.players[max(seats[at + 8].player, 0)].start)
@@ -64,11 +65,15 @@ def _gather(state: State, game: Game) -> None:
             work.block, work.at = state.players[seat.player].block, state.players[seat.player].at
     for i in range(len(game.seats)):
         work = game.work[i]
-        for j in range(work.low, work.high):
-            covariance = constant(0.0)
-            if work.block != NOBODY and work.block == game.work[j].block:
-                covariance = load(state.heap, state.players[game.seats[i].player].start + game.work[j].at)
+        for j in range(work.low, i + 1):
+            other, covariance = game.work[j], constant(0.0)
+            if (
+                work.block != NOBODY and work.block == other.block
+            ):  # a row ends at the diagonal, so the later one has it
+                later = game.seats[i if work.at > other.at else j].player
+                covariance = load(state.heap, state.players[later].start + min(work.at, other.at))
             store(work.phi, (j - work.low) * LANES, covariance)
+            store(other.phi, (i - work.low) * LANES, covariance)
 
 
 @step
@@ -165,9 +170,10 @@ def _scatter(state: State, game: Game) -> None:
             game.pool.blocks += 1
         if work.moves:
             player = state.players[game.seats[i].player]
-            store(player.rating, 0, (load(work.theta, 0) + load(work.delta, 0)) * SCALE)
+            store(player.rating, 0, rounded((load(work.theta, 0) + load(work.delta, 0)) * SCALE))
             player.rating[0] = game.changes[i].after
             player.block, player.at = game.pool.blocks, own
-            make_room(state, player, (work.high - work.low) * LANES)
+            make_room(state, player, (work.high - work.low) * LANES)  # enough for any seat of such a block
+            player.width = own + LANES
             for at in range(0, player.width, LANES):
-                store(state.heap, player.start + at, load(work.phi, at))
+                store(state.heap, player.start + at, rounded(load(work.phi, at)))

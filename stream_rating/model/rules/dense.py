@@ -7,14 +7,15 @@ import math
 
 import numpy as np
 
+from stream_rating.contract.rules import RULES
 from stream_rating.model.compiled.dual import LANES, constant, logistic, store, value
 from stream_rating.model.compiled.jit import kernel, step
-from stream_rating.model.state import MAX_BLOCK, SCALE, Array, State
+from stream_rating.model.state import MAX_BLOCK, SCALE, UNSAVED, Array, State
 from stream_rating.model.steps import forecast, likelihood, restriction, tuning
 from stream_rating.model.steps.game import Game, Scratch, foresee, line_up, make_room, publish, restate, result
 from stream_rating.model.steps.tuning import Eta
 
-MAX_PLAYERS = 512
+MAX_PLAYERS = RULES["optimal"].largest_block
 MAX_SEATS = MAX_BLOCK
 HEAP_PER_MATCH = 2 * MAX_SEATS * MAX_PLAYERS
 _ROOM = MAX_PLAYERS + MAX_SEATS
@@ -132,7 +133,7 @@ def _store(state: State, game: Game, members: Array, phi: Array) -> None:
             make_room(state, player, player.at + 1)
     for slot in members:
         player = state.players[slot]
-        state.dirty[slot] |= player.width > 0
+        state.segments[slot] = UNSAVED
         for j in range(player.width):
             state.heap[player.start + j] = phi[player.at, j]
 
@@ -197,4 +198,4 @@ def detach(state: State, members: Array, slot: int) -> None:
         players["at"][later] -= 1
         players["width"][later] -= 1
         players["width"][slot] = 0
-        state.dirty[later] = True
+        state.segments[later] = UNSAVED

@@ -3,12 +3,13 @@
 import math
 
 from stream_rating.model.compiled.dual import logistic
-from stream_rating.model.compiled.jit import kernel, step
+from stream_rating.model.compiled.jit import fixed_types, kernel, step
 from stream_rating.model.state import Array, State
 from stream_rating.model.steps import forecast, restriction, tuning
 from stream_rating.model.steps.game import Game, Scratch, foresee, is_cramped, line_up, publish_variances, result
 
 
+@fixed_types
 @kernel
 def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: Array) -> int:
     for n in range(len(matches)):

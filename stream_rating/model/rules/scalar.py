@@ -6,7 +6,7 @@ A row holds that step, how far the iterate is ahead of the published average, an
 import math
 
 from stream_rating.model.compiled.dual import logistic
-from stream_rating.model.compiled.jit import kernel, step
+from stream_rating.model.compiled.jit import fixed_types, kernel, step
 from stream_rating.model.state import SCALE, Array, Record, State
 from stream_rating.model.steps import forecast, restriction, tuning
 from stream_rating.model.steps.game import Game, Scratch, foresee, is_cramped, line_up, make_room, publish, result
@@ -15,6 +15,7 @@ WIDTH = 3
 _AHEAD, _VELOCITY = 1, 2
 
 
+@fixed_types
 @kernel
 def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: Array) -> int:
     for n in range(len(matches)):

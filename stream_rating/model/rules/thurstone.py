@@ -7,7 +7,7 @@ margin, or by less if they tied. Among three or more teams, tied ones can end a 
 import math
 from statistics import NormalDist
 
-from stream_rating.model.compiled.jit import kernel, step
+from stream_rating.model.compiled.jit import fixed_types, kernel, step
 from stream_rating.model.state import SCALE, Array, Record, State
 from stream_rating.model.steps import forecast, likelihood, restriction, tuning
 from stream_rating.model.steps.game import Game, Scratch, foresee, is_cramped, line_up, publish_variances
@@ -19,6 +19,7 @@ _SWEEPS = 200
 _BETTER, _WORSE = 0, 1  # the neighbour that a team's message is from
 
 
+@fixed_types
 @kernel
 def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: Array) -> int:
     for n in range(len(matches)):

@@ -1,4 +1,4 @@
-"""One match while it is being rated: what every rule does before and after its own update."""
+"""The working copy of one match: how every rule lays it out, records its predictions, and applies its changes."""
 
 import math
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from stream_rating.contract.events import MAX_PLAYERS, MAX_TEAMS
 from stream_rating.model import convergence
 from stream_rating.model.compiled.dual import LANES
 from stream_rating.model.compiled.jit import spliced, step
-from stream_rating.model.state import DAY_S, MAX_BLOCK, NOBODY, SCALE, Array, Record, State
+from stream_rating.model.state import DAY_S, MAX_BLOCK, NOBODY, SCALE, UNSAVED, Array, Record, State
 
 _WORK = np.dtype(
     [
@@ -57,7 +57,7 @@ class Scratch(NamedTuple):
     pairs: Array  # if not empty: a count, then each pair's prediction
 
 
-# Kernels hold the interpreter's lock, so one serves the process. Pages that no match reaches cost no memory.
+# Kernels hold the interpreter's lock, so one scratch space serves the whole process. Pages that no match reaches cost no memory.
 SCRATCH = Scratch(np.zeros(MAX_PLAYERS, _WORK), np.zeros(MAX_TEAMS, _TEAM), np.zeros(2 * LANES), np.zeros(0))
 
 
@@ -164,13 +164,14 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
     seat, work, change, match = game.seats[i], game.work[i], game.changes[i], game.match
     team = game.teams[seat.team]
     change.expected, change.drawn, change.quality = team.expected, team.drawn, team.quality
+    change.team = seat.team
     change.mover = seat.player if work.moves else NOBODY
     if seat.player == NOBODY:
         return
     player = state.players[seat.player]
     if player.block == 0:
         enrol(game.pool, match.pool, player, game.model.initial, sigma)
-        state.dirty[seat.player] = True
+        state.segments[seat.player] = UNSAVED
     change.before, change.drift, change.delta = player.rating[0], 0.0, 0.0
     if work.moves:
         change.drift, change.delta = work.drift * SCALE, work.delta[0] * SCALE
@@ -181,7 +182,7 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
         player.kept += math.log(max(work.keeps, 1e-3))
         if not math.isnan(match.time):  # never past the pool's clock, or a stray date would freeze the player
             player.played = min(player.played, match.clock) if player.played > match.time else match.time
-        state.dirty[seat.player] = True
+        state.segments[seat.player] = UNSAVED
     change.after, change.sigma, change.kept = player.rating[0], player.sigma, player.kept
     change.games, change.provisional = player.games, player.games < game.model.provisional_games
 

@@ -1,6 +1,7 @@
 """η, the eight numbers that a pool learns about itself by a stochastic Newton rule on its own prediction errors.
 
-Lane k + 1 of a dual is its derivative by η[k]. The last lane is by m, a factor on every η but ENTRANT.
+Lane k + 1 of a dual is its derivative by η[k]. The last lane is its derivative by m, an imagined factor that
+scales every η but ENTRANT at once. It shows what the ratings would be had η always had today's value.
 """
 
 import math
@@ -32,7 +33,7 @@ class Eta(NamedTuple):
 
 @step
 def _source(pool: Record, k: int) -> Dual:
-    """η[k] itself: 1 by η[k], and its own value by m."""
+    """Parameter k as a dual number. Its derivative by itself is 1, and its derivative by m is its own value."""
     source: Dual = load(_UNITS, (k + 1) * LANES) + pool.eta[k]
     return source if k == ENTRANT else source + load(_UNITS, (LANES - 1) * LANES) * pool.eta[k]
 
@@ -92,5 +93,6 @@ def settle(pool: Record, model: Record) -> None:
 
 
 def covariance(pool: Record) -> Array:
-    """P as a matrix that can be written to."""
-    return np.asarray(pool["eta_covariance"]).reshape(ETAS, LANES)[:, 1:-1]
+    """P as a matrix that can be written to, or as a stack of them for an array of pools."""
+    rows = np.asarray(pool["eta_covariance"])
+    return rows.reshape(*rows.shape[:-1], ETAS, LANES)[..., 1:-1]

@@ -3,7 +3,7 @@
 from aiohttp import ClientError, ClientSession, web
 from yarl import URL
 
-from stream_rating.shard.restore import THETA
+from stream_rating.store.schema import THETA
 from stream_rating.worker.app import Worker
 from stream_rating.worker.tables import Unavailable
 

@@ -1,7 +1,6 @@
 """The `/v1` routes, answered from committed state. docs/http.md describes them."""
 
 import asyncio
-import math
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -12,15 +11,15 @@ from aiohttp.typedefs import Handler
 from msgspec import Meta, Struct
 
 from stream_rating.contract.errors import quoted
-from stream_rating.events import parse_line_up
+from stream_rating.pipeline.check import read_line_up
+from stream_rating.pipeline.encode import to_json
+from stream_rating.pipeline.predict import predict
 from stream_rating.pool.board import Standing, View
 from stream_rating.pool.pool import Pool
-from stream_rating.pool.predict import predict
-from stream_rating.pool.summary import describe, outline
 from stream_rating.worker.app import Worker
 from stream_rating.worker.http.boards import Boards
 from stream_rating.worker.http.peers import Peers
-from stream_rating.worker.routing import home_of
+from stream_rating.worker.kafka.topics import home_of
 from stream_rating.worker.runner import ShardRunner
 from stream_rating.worker.tables import Unavailable, committed
 
@@ -50,7 +49,7 @@ class _Names(Struct):
 
 def reply(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
     headers = {"X-Content-Type-Options": "nosniff", **(headers or {})}
-    return web.Response(body=msgspec.json.encode(body), status=status, headers=headers, content_type="application/json")
+    return web.Response(body=to_json(body), status=status, headers=headers, content_type="application/json")
 
 
 def _read(read: Callable[[], T]) -> T:
@@ -100,9 +99,9 @@ class Queries:
         page, shards = _page(request, _PoolsPage), dict[int, Any]()
         for runner in list(self._worker.runners.values()):
             async with committed(runner) as registry:
-                shards[runner.partition] = [outline(pool) for pool in registry.pools.values()]
+                shards[runner.partition] = [pool.outline() for pool in registry.pools.values()]
         if self._peers.is_forwarded(request):
-            return reply(shards)
+            return reply({str(partition): pools for partition, pools in shards.items()})
         others = {url for partition, url in self._peers.holders().items() if partition not in shards}
         for answer in await asyncio.gather(*(self._peers.forward(request, url, request.path) for url in others)):
             if answer.status == 200:
@@ -114,10 +113,10 @@ class Queries:
 
     async def _describe(self, _: web.Request, runner: ShardRunner, name: str) -> object:
         async with committed(runner) as registry:
-            return describe(registry, _pool(registry.pools, name))
+            return _pool(registry.pools, name).describe()
 
     async def _predict(self, request: web.Request, runner: ShardRunner, name: str) -> object:
-        match = parse_line_up(await request.read())
+        match = read_line_up(await request.read())
         async with committed(runner) as registry:
             match.pool = _pool(registry.pools, name).name
             return predict(registry, match)
@@ -149,12 +148,12 @@ class Queries:
             Standing(
                 player=player,
                 rating=own.rating,
-                sigma=None if math.isnan(doubt.sigma) else doubt.sigma,
+                sigma=row.sigma,
                 rank=board.rank(slot, own.rating),
                 games=own.games,
                 provisional=own.games < pool.model.provisional_games,
             )
-            for player, slot, own, doubt in rows
+            for player, slot, own, row in rows
         ]
 
     async def _leaderboard(self, request: web.Request, runner: ShardRunner, name: str) -> object:

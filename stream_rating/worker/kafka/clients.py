@@ -15,32 +15,14 @@ from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.transaction import EndTxnRequest
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import _MemoryRecordsPy
-from msgspec import Struct
 
 from stream_rating.contract.errors import RatingError
+from stream_rating.worker.log import Fetched, Interrupted, Message, Writes
 
 TRANSACTION_S = 60
 BATCH_BYTES = 900_000
 _BATCH_OVERHEAD = 200
 ENVELOPE_BYTES = 1024  # for a batch's header, a key and an origin
-
-Headers = Sequence[tuple[str, bytes | None]]
-Message = tuple[bytes | None, bytes | None] | tuple[bytes | None, bytes | None, Headers]  # key, value, perhaps headers
-Writes = Mapping[tuple[str, int], Sequence[Message]]
-
-
-class Interrupted(Exception):
-    """A transaction may or may not have committed. Only the log can tell."""
-
-
-class Fetched(Struct, gc=False):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: Headers
 
 
 class Writer(aiokafka.AIOKafkaProducer):

@@ -8,11 +8,12 @@ from aiokafka import TopicPartition
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError
 from stream_rating.pool.registry import Registry
-from stream_rating.shard.restore import THETA, Damaged, Restore
-from stream_rating.shard.rows import BARRIER, CURSOR
+from stream_rating.store.restore import Restore
+from stream_rating.store.schema import CURSOR, THETA, Damaged, Row
 from stream_rating.worker.kafka.clients import TRANSACTION_S, Reader
 from stream_rating.worker.kafka.connection import client_options, connected
 from stream_rating.worker.kafka.topics import Topics
+from stream_rating.worker.log import Fetched
 
 
 async def read_shards(deployment: Deployment, on_shard: Callable[[Registry], None]) -> None:
@@ -41,14 +42,17 @@ async def _read(reader: Reader, at: TopicPartition) -> Registry:
     reader.assign([at])
     await reader.seek_to_beginning()
     end = (await reader.end_offsets([at]))[at]
-    # A commit ends with its cursor, and compaction may have moved a row past `end`: stop only at a cursor.
-    whole = True
-    while await reader.position(at) < end or not whole:
+    held: list[Row] = []  # since the last cursor
+    records: list[Fetched] = []
+    while (position := await reader.position(at)) < end:
         async with asyncio.timeout(TRANSACTION_S):
-            position, records = await reader.position(at), []
             while await reader.position(at) == position:
                 records = (await reader.getmany(timeout_ms=100)).get(at, [])
-        if records:
-            restore.load(THETA, [(record.key, record.value) for record in records if record.key])
-            whole = records[-1].key in (CURSOR, BARRIER)
-    return restore.finish(None)[0]
+        for record in records:
+            held += [(record.key, record.value)] if record.key else []
+            if record.key == CURSOR:
+                restore.load(THETA, held)
+                held = []
+        if any(value for _, value in held):  # compaction may have moved their cursor past the end
+            end = (await reader.end_offsets([at]))[at]
+    return restore.finish(None).registry

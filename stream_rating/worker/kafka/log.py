@@ -12,32 +12,35 @@ from aiokafka.admin import RecordsToDelete
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError
 from stream_rating.contract.settings import Models
-from stream_rating.pool.registry import Registry
-from stream_rating.shard.restore import Damaged, Restore
-from stream_rating.shard.rows import BARRIER, Cursor
-from stream_rating.worker.kafka.clients import Fetched, Interrupted, Reader, Writer, Writes
+from stream_rating.store.restore import Restore, Restored
+from stream_rating.store.schema import BARRIER, Cursor, Damaged
+from stream_rating.worker.kafka.clients import Reader, Writer
 from stream_rating.worker.kafka.topics import REBUILD, Topics
+from stream_rating.worker.log import Fetched, Interrupted, Partition, Writes
 
 log = logging.getLogger(__name__)
+_FIRST_TRIM_S, _TRIM_S = 5, 30
 _MARK = "commit "  # on the group offsets that we wrote, as against those that an operator reset
 
 
-class Log:
+class KafkaLog:
     def __init__(self, deployment: Deployment, topics: Topics, options: Mapping[str, Any], partition: int) -> None:
         self._deployment, self._topics, self._partition = deployment, topics, partition
         self._writer = Writer(options, topics.limits, f"{deployment.app_id}-{partition}")
         self._reader = Reader(options)
         self._inputs: list[TopicPartition] = []
-        self._ends: dict[tuple[str, int], int] = {}
+        self._ends: dict[Partition, int] = {}
+        self._trimmed, self._trim_at = 0, time.monotonic() + _FIRST_TRIM_S
 
     async def close(self) -> None:
         await asyncio.gather(self._writer.discard(), self._reader.discard(), return_exceptions=True)
 
-    async def restore(self, models: Models, on_progress: Callable[[int], None]) -> tuple[Registry, Cursor]:
+    async def restore(self, models: Models, on_progress: Callable[[int], None]) -> Restored:
         """Fences the last owner, then reads each changelog from its start to a barrier that we commit."""
         await self._writer.open()
         await self._reader.open()
-        began, restore, changelogs = time.monotonic(), Restore(), self._topics.changelogs
+        await self._topics.find_ratings()
+        restore, changelogs = Restore(), self._topics.changelogs
         await self.commit({(topic, self._partition): [(BARRIER, b"")] for topic in changelogs.values()})
         for table, topic in changelogs.items():
             at = TopicPartition(topic, self._partition)
@@ -49,28 +52,26 @@ class Log:
                     on_progress(len(records))
                     await asyncio.sleep(0)
         try:
-            registry, cursor = await asyncio.to_thread(restore.finish, models)
-            await self._check_not_behind(cursor)
+            restored = await asyncio.to_thread(restore.finish, models)
+            await self._check_not_behind(cursor := restored.cursor)
         except Damaged as error:
-            if time.monotonic() - began > self._topics.tombstones_last_s:
-                raise Interrupted("the restore was slow enough to miss a tombstone") from None
             raise RatingError(
                 f"The changelogs of shard {self._partition} were deleted or cut short: {error}. {REBUILD}"
             ) from None
-        if cursor and cursor.partitions != self._topics.shards:
+        if cursor.commit and cursor.partitions != self._topics.shards:
             raise RatingError(
                 f"The state was stored in {cursor.partitions} partitions, not {self._topics.shards}. {REBUILD}"
             )
-        return registry, cursor or Cursor(partitions=self._topics.shards)
+        return restored
 
-    async def _check_not_behind(self, cursor: Cursor | None) -> None:
+    async def _check_not_behind(self, cursor: Cursor) -> None:
         """The changelogs cannot vouch for their own end, but the group's offsets and the output can."""
         inputs = [TopicPartition(*at) for at in self._topics.read_by(self._partition)]
         offsets = await self._topics.admin.list_consumer_group_offsets(self._deployment.app_id, partitions=inputs)
         for _, note in offsets.values():
-            if note and note.startswith(_MARK) and int(note.removeprefix(_MARK)) > (cursor.commit if cursor else 0):
+            if note and note.startswith(_MARK) and int(note.removeprefix(_MARK)) > cursor.commit:
                 raise Damaged("the consumer group has seen later commits")
-        if cursor is None and self._deployment.changes_topic is None:
+        if not cursor.commit and self._deployment.changes_topic is None:
             changes = TopicPartition(self._topics.changes, self._partition)
             self._reader.assign([changes])
             if (await self._reader.end_offsets([changes]))[changes]:
@@ -98,11 +99,7 @@ class Log:
         found = await self._reader.offsets_for_times({at: max(0, int(self._deployment.start_at.timestamp() * 1000))})
         return int(end if found[at] is None else found[at].offset)
 
-    @property
-    def inputs_changed(self) -> bool:
-        return len(self._inputs) != len(self._topics.read_by(self._partition))
-
-    async def fetch(self, wait_s: float) -> tuple[list[Fetched], dict[tuple[str, int], int]]:
+    async def fetch(self, wait_s: float) -> tuple[list[Fetched], dict[Partition, int]]:
         """What has arrived, and the positions after it. Those pass markers and aborted records, even if nothing came."""
         try:
             fetched = await self._reader.getmany(timeout_ms=wait_s * 1000)
@@ -118,7 +115,13 @@ class Log:
         records = [record for some in fetched.values() for record in some]
         return records, {at: await self._reader.position(at) for at in self._inputs}
 
-    def lag(self, cursor: Cursor) -> dict[tuple[str, int], int]:
+    async def tend(self, cursor: Cursor) -> dict[Partition, int]:
+        if len(self._inputs) != len(self._topics.read_by(self._partition)):
+            await self.seek(cursor)
+        position = cursor.positions[self._topics.routed][self._partition]
+        if time.monotonic() >= self._trim_at and position > self._trimmed:
+            await self._trim_routed(position)
+            self._trimmed, self._trim_at = position, time.monotonic() + _TRIM_S
         ends = {at: self._reader.last_stable_offset(at) or 0 for at in self._inputs}
         return {at: max(0, end - cursor.positions[at.topic][at.partition]) for at, end in ends.items()}
 
@@ -131,7 +134,7 @@ class Log:
             raise Interrupted("a topic has shrunk")
         self._ends |= ends
 
-    async def trim_routed(self, position: int) -> None:
+    async def _trim_routed(self, position: int) -> None:
         """Forwarded records are kept until they are rated, however long that takes, and no longer."""
         try:
             await self._topics.admin.delete_records(

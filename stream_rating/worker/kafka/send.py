@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError, Refused
-from stream_rating.events import parse
 from stream_rating.files.lines import Line
-from stream_rating.worker.kafka.clients import ENVELOPE_BYTES, TRANSACTION_S, Message, Writer
+from stream_rating.pipeline.check import read_event
+from stream_rating.worker.kafka.clients import ENVELOPE_BYTES, TRANSACTION_S, Writer
 from stream_rating.worker.kafka.connection import client_options, connected
-from stream_rating.worker.kafka.topics import Topics
-from stream_rating.worker.routing import home_of
+from stream_rating.worker.kafka.topics import Topics, home_of
+from stream_rating.worker.log import Message
 
 
 async def send(
@@ -29,7 +29,7 @@ async def send(
                 writes: dict[tuple[str, int], list[Message]] = defaultdict(list)
                 for line in lines:
                     try:
-                        pool, value = parse(line.value).pool, line.value
+                        pool, value = read_event(line.value).pool, line.value
                     except Refused as refusal:
                         on_refusal(line, refusal)
                         pool, value = "default", line.value[: topics.limits[topic] - ENVELOPE_BYTES]

@@ -1,19 +1,18 @@
 """An app's topics: their names, their creation, and the checks that they are still fit for use."""
 
 import asyncio
-import logging
+from functools import lru_cache
 from typing import Any
 
 from aiokafka import errors
 from aiokafka.admin import NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.partitioner import murmur2
 
 from stream_rating.config import DEFAULT_PARTITIONS, Deployment
 from stream_rating.contract.errors import RatingError
-from stream_rating.shard.restore import TABLES
+from stream_rating.store.schema import CHANGELOGS
 from stream_rating.worker.kafka.clients import Admin
-
-log = logging.getLogger(__name__)
 
 REBUILD = "Rebuild from the input under a new app id (see docs/operations.md)."
 _DAY_MS = 86_400_000
@@ -29,6 +28,12 @@ _COMPACTED = {
 }
 
 
+@lru_cache(maxsize=1 << 15)
+def home_of(pool: str, partitions: int) -> int:
+    """The shard that a pool lives on: the partition that Java's default partitioner gives its name."""
+    return int(murmur2(pool.encode()) & 0x7FFFFFFF) % partitions
+
+
 class Topics:
     def __init__(self, deployment: Deployment, admin: Admin) -> None:
         name = deployment.app_id
@@ -37,7 +42,7 @@ class Topics:
         self.changes = deployment.changes_topic or f"{name}.changes"
         self.rejects = deployment.rejects_topic or f"{name}.rejects"
         self.routed = f"{name}.routed"
-        self.changelogs = {table: f"{name}-{table}-changelog" for table in TABLES}
+        self.changelogs = {table: f"{name}-{table}-changelog" for table in CHANGELOGS}
         self.source = deployment.source
         self.inputs = [self.matches, self.routed, *filter(None, [self.source])]
         self._internal = [*self.changelogs.values(), self.routed]
@@ -48,13 +53,13 @@ class Topics:
             self.rejects: {},
             **dict.fromkeys(self.changelogs.values(), _COMPACTED),
         }
-        self.ratings = f"{name}.ratings" if deployment.ratings_topic else None
-        if self.ratings:
+        self.ratings, self.keeps_ratings = f"{name}.ratings", deployment.ratings_topic
+        self.has_ratings = self.keeps_ratings  # if not kept, the topic may still be left from an earlier run
+        if self.keeps_ratings:
             self._own[self.ratings] = _COMPACTED
         self.shards = 0
         self.counts: dict[str, int] = {}
         self.limits: dict[str, int] = {}  # max.message.bytes
-        self.tombstones_last_s = _DAY_MS / 1000
 
     async def prepare(self) -> None:
         """Creates what is missing. The changelogs' partition count is the number of shards, for the app's life."""
@@ -71,8 +76,6 @@ class Topics:
         self.shards = stored or asked or found.get(self.matches, DEFAULT_PARTITIONS)
         await self._create([topic for topic in self._own if topic not in found], self.shards)
         await self.check()
-        if self.tombstones_last_s < _DAY_MS / 1000:
-            log.warning("The changelogs' delete.retention.ms is under a day: a slow restore may have to start over.")
 
     async def prepare_input(self) -> None:
         """For `send`, which may run before any worker has."""
@@ -99,9 +102,14 @@ class Topics:
         for topic in self._internal:
             if configs[topic]["cleanup.policy"] != (wanted := self._own[topic]["cleanup.policy"]):
                 raise RatingError(f"The topic {topic} would lose records: set its cleanup.policy to {wanted}.")
-        self.tombstones_last_s = (
-            min(int(configs[each]["delete.retention.ms"]) for each in self.changelogs.values()) / 1000
-        )
+
+    async def find_ratings(self) -> None:
+        """Looks for a ratings topic that is no longer kept up, since a forgotten player must be erased there too."""
+        if not self.keeps_ratings:
+            (found,) = (await self.admin.metadata([self.ratings]))["topics"]
+            self.has_ratings = len(found["partitions"]) >= self.shards  # none if it is absent, or not ours to see
+            if self.has_ratings:
+                await self._read_configs([self.ratings])
 
     def read_by(self, shard: int) -> list[tuple[str, int]]:
         """An input may have any number of partitions. They are dealt out to the shards in turn."""

@@ -8,8 +8,9 @@ from aiokafka import TopicPartition, errors
 from aiokafka.protocol.transaction import EndTxnRequest
 from confluent_kafka import TopicPartition as Partition
 
-from stream_rating.worker.kafka.clients import Interrupted, Reader, Writer
-from stream_rating.worker.routing import home_of
+from stream_rating.worker.kafka.clients import Reader, Writer
+from stream_rating.worker.kafka.topics import home_of
+from stream_rating.worker.log import Interrupted
 from tests.support import as_bytes, until
 from tests.support.feeds import match
 

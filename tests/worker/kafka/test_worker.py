@@ -10,7 +10,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from stream_rating.contract.settings import Rule
-from stream_rating.worker.routing import home_of
+from stream_rating.worker.kafka.topics import home_of
 from tests.support import HISTORIES, as_bytes, cli, data, until
 from tests.support.chaos import assert_equals_rate
 from tests.support.cluster import by_pool, share_out

@@ -1,4 +1,4 @@
-"""A shard's two tables in an SQLite file. A commit is whole or absent, whatever kills the process."""
+"""A shard's two changelogs as tables of an SQLite file. A commit is whole or absent, whatever kills the process."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -7,33 +7,33 @@ from pathlib import Path
 
 from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.contract.settings import Models
-from stream_rating.shard.restore import TABLES, Damaged, Restore
-from stream_rating.shard.rows import Rows
-from stream_rating.shard.shard import Shard
+from stream_rating.store.restore import Restore, Restored
+from stream_rating.store.schema import CHANGELOGS, Damaged, StoredRows
 
 _APPLICATION_ID = int.from_bytes(b"SRat")
+_NOT_OURS = " It is damaged, or stream-rating did not write it."
+_NOT_THE_FILES_FAULT = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY)
 
 
 class StateFile:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def restore(self, models: Models | None) -> Shard:
+    def restore(self, models: Models | None) -> Restored:
         restore = Restore()
-        for table in TABLES:
+        for table in CHANGELOGS:
             found = self._database.execute(f"SELECT key, value FROM {table}")
-            while some := found.fetchmany(20_000):
-                restore.load(table, some)
-        return Shard(*restore.finish(models))
+            restore.load(table, found)
+        return restore.finish(models)
 
-    def commit(self, changes: Iterable[Rows], replace: bool = False) -> None:
+    def commit(self, changes: Iterable[StoredRows], replace: bool = False) -> None:
         database = self._database
         with database:
             database.execute("BEGIN")
-            for table in TABLES if replace else ():
+            for table in CHANGELOGS if replace else ():
                 database.execute(f"DELETE FROM {table}")
             for some in changes:
-                for table, rows in zip(TABLES, some, strict=True):
+                for table, rows in zip(CHANGELOGS, some, strict=True):
                     database.executemany(f"REPLACE INTO {table} VALUES (?, ?)", [row for row in rows if row[1]])
                     database.executemany(f"DELETE FROM {table} WHERE key = ?", [row[:1] for row in rows if not row[1]])
 
@@ -46,8 +46,10 @@ def open_state(path: Path, write: bool) -> Iterator[StateFile]:
         raise RatingError(f"There is no state file {shown}.")
     try:
         database = sqlite3.connect(path, timeout=2, isolation_level=None)
+        database.text_factory = bytes  # so that a row whose type was altered reaches its checksum
         try:
-            _prepare(database, write)
+            _prepare(database, write, shown)
+            _check_whole(database, path)
             yield StateFile(database)
         finally:
             database.close()
@@ -56,11 +58,24 @@ def open_state(path: Path, write: bool) -> Iterator[StateFile]:
             f"The state file {shown} is damaged: {error}. Rate the matches again into a new one."
         ) from None
     except sqlite3.Error as error:
-        cause = "another process is using it" if "locked" in str(error) else error
-        raise RatingError(f"Cannot use {shown} as a state file: {cause}.") from None
+        if (code := getattr(error, "sqlite_errorcode", 0) & 255) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise RatingError(f"Cannot use {shown} as a state file: another process is using it.") from None
+        doubt = "" if code in _NOT_THE_FILES_FAULT else _NOT_OURS
+        raise RatingError(f"Cannot use {shown} as a state file: {quoted(str(error), 200)[1:-1]}.{doubt}") from None
+    except UnicodeDecodeError:  # in SQLite's own message
+        raise RatingError(f"Cannot use {shown} as a state file.{_NOT_OURS}") from None
 
 
-def _prepare(database: sqlite3.Connection, write: bool) -> None:
+def _check_whole(database: sqlite3.Connection, path: Path) -> None:
+    """SQLite reads the missing end of a file as zeros, and trusts its own lists of pages."""
+    (pages,), (page_bytes,) = (database.execute(f"PRAGMA {name}").fetchone() for name in ("page_count", "page_size"))
+    if path.stat().st_size < pages * page_bytes:
+        raise Damaged("it is cut short")
+    if database.execute("PRAGMA integrity_check(1)").fetchone()[0] != b"ok":
+        raise Damaged("SQLite finds faults in it")
+
+
+def _prepare(database: sqlite3.Connection, write: bool, shown: str) -> None:
     if write:
         database.execute("PRAGMA locking_mode = EXCLUSIVE")
         database.execute("PRAGMA secure_delete = ON")  # a forgotten player must not linger in a free page
@@ -68,9 +83,9 @@ def _prepare(database: sqlite3.Connection, write: bool) -> None:
     database.execute("BEGIN EXCLUSIVE" if write else "BEGIN")
     if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
         if not write or database.execute("SELECT 1 FROM sqlite_master").fetchone():
-            raise sqlite3.DatabaseError("stream-rating did not write it")
+            raise RatingError(f"Cannot use {shown} as a state file.{_NOT_OURS}")
         database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        for table in TABLES:
+        for table in CHANGELOGS:
             database.execute(f"CREATE TABLE {table} (key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID")
     if write:
         database.execute("COMMIT")

@@ -1,11 +1,11 @@
-"""What a pool expects of a line-up."""
+"""Predictions: a match of weight 0 goes through its rule's kernel, which then learns nothing."""
 
 import numpy as np
 from msgspec import Struct
 
-from stream_rating.events import Match
-from stream_rating.pool.admission import NO_ID
-from stream_rating.pool.batch import Batch
+from stream_rating.contract.events import Match
+from stream_rating.pipeline.batch import add_seats, from_events
+from stream_rating.pipeline.rate import run_kernels
 from stream_rating.pool.registry import Registry
 
 
@@ -23,12 +23,14 @@ def predict(registry: Registry, match: Match) -> Prediction:
     """Changes nothing. Unknown players count as newcomers, and an unknown pool as a new one."""
     if match.pool not in registry.pools:
         registry = Registry(registry.models)
-        registry.add(registry.draft(match.pool))
-    pool = registry.pools[match.pool]
+    pool = registry.add(registry.find_or_draft(match.pool))
     pool.check_size(sum(map(len, match.teams)))
-    time_s = pool.clock[0] if match.time is None else match.time.timestamp()
-    (batch := Batch(registry)).add(pool, match, time_s, NO_ID, learn=False)
-    teams = batch.run()[np.diff(batch.columns()[1]["team"], prepend=-1) > 0]
+    match.id, match.ranks, match.scores, match.weight = None, [0] * len(match.teams), None, 0
+    batch = from_events([match], [pool])
+    if match.time is None:
+        batch.matches["time"] = pool.record["latest"]
+    add_seats(registry, batch, join=False)
+    teams = run_kernels(registry, batch)[np.diff(batch.seats["team"], prepend=-1) > 0]
     expected, drawn = teams["expected"], teams["drawn"]
     win, loss = (expected - drawn / 2).clip(0), (1 - expected - drawn / 2).clip(0)
     return Prediction(expected.tolist(), win.tolist(), drawn.tolist(), loss.tolist(), float(teams["quality"].mean()))

@@ -1,29 +1,39 @@
-"""Outcomes and refusals as bytes."""
+"""The last stage: outcomes and refusals as JSON.
 
-from collections.abc import Mapping
+orjson writes everything that is made of dicts. Outcomes are typed structs, which msgspec writes about twice as fast.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import msgspec
+import orjson
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import MAX_RECORD_BYTES
-from stream_rating.contract.outcomes import Outcome
 
 _encoder = msgspec.json.Encoder()
-encode = _encoder.encode
-encode_lines = _encoder.encode_lines
-decode = msgspec.json.Decoder(Outcome).decode
+encode_outcome, encode_outcomes = _encoder.encode, _encoder.encode_lines
 _CUT_TO_BYTES = 64 * 1024
 _MAX_REFUSAL_BYTES = 3 * MAX_RECORD_BYTES
+
+
+def to_json(value: Any) -> bytes:
+    return orjson.dumps(value, msgspec.structs.asdict, orjson.OPT_UTC_Z)
+
+
+def to_json_lines(values: Iterable[Any]) -> bytes:
+    return b"\n".join([*map(to_json, values), b""])
 
 
 def encode_refusal(refusal: Refused, source: Mapping[str, object], value: bytes | None, room: int = 2**20) -> bytes:
     """Bytes that are not UTF-8 are written as `\\xff`. A record past the size limit is cut, and marked `truncated`."""
     fields = {"v": 1, "reason": refusal.reason, "message": refusal.message, "source": source}
     if value is None:
-        return encode(fields | {"record": None})
+        return to_json(fields | {"record": None})
     if len(value) <= MAX_RECORD_BYTES:
-        whole = encode(fields | {"record": value.decode(errors="backslashreplace")})
+        whole = to_json(fields | {"record": value.decode(errors="backslashreplace")})
         if len(whole) <= min(room, _MAX_REFUSAL_BYTES):  # escapes can make it six times as long
             return whole
     kept = value[: min(_CUT_TO_BYTES, room // 12)]
-    return encode(fields | {"record": kept.decode(errors="backslashreplace"), "truncated": True})
+    return to_json(fields | {"record": kept.decode(errors="backslashreplace"), "truncated": True})

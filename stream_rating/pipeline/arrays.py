@@ -1,4 +1,4 @@
-"""Matches that come as arrays and never become objects."""
+"""Matches that come as arrays. They are checked as columns, and enter the pipeline as a `MatchBatch`."""
 
 from typing import Any, NamedTuple
 
@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import MAX_PLAYERS
-from stream_rating.contract.fields import as_name
-from stream_rating.model import clock, rules
-from stream_rating.model.state import CHANGE, MATCH, SEAT, Array
-from stream_rating.pool.pool import LAST_S
+from stream_rating.contract.fields import LAST_S, as_name
+from stream_rating.model import clock, parameters
+from stream_rating.model.state import MATCH, POOL, SEAT, Array
+from stream_rating.pipeline.admit import admit
+from stream_rating.pipeline.batch import MatchBatch
+from stream_rating.pipeline.rate import rate
+from stream_rating.pool.pool import DRAFT, Pool
 from stream_rating.pool.registry import Registry
 
 _CHUNK_SEATS = 1 << 14  # so that the columns stay in the processor's cache
@@ -35,7 +38,7 @@ def rate_arrays(
     home: ArrayLike | None,
     margin: ArrayLike | None,
 ) -> RatedArrays:
-    pool = registry.pools.get(name) or registry.draft(name)
+    pool = registry.find_or_draft(name)
     names, codes, first_size = _number_players(first, second)
     count, size = codes.shape
     rated = RatedArrays(np.empty(count), *np.empty((3, count, size)))
@@ -44,39 +47,48 @@ def rate_arrays(
     _require("result", (results == 0) | (results == 0.5) | (results == 1), "1, 0.5 or 0")
     _require("home", (homes == -1) | (homes == 0) | (homes == 1), "0, 1 or -1")
     _require("margin", ~(abs(margins) > 1e15), "a number within ±1e15, or NaN")
-    matches = np.empty(count, MATCH)
-    matches["time"] = _seconds(time, count)
-    ends, good = clock.advance_all(pool.clock, matches, pool.max_gap_s)
-    _require("time", np.arange(count) < good, f"a time within {pool.model.max_gap:g} years of the pool's latest")
+    times = _seconds(time, count)
+    _check_gaps(pool, times)
     registry.check_room()
     pool.check_size(size, names)
     if not count:
         return rated
 
-    if pool.number < 0:
-        registry.add(pool)
+    registry.add(pool)
+    step = min(count, _CHUNK_SEATS // size)
+    matches, seats = np.zeros(step, MATCH), np.empty((step, size), SEAT)
+    matches["pool"], matches["first"], matches["seats"], matches["weight"] = (
+        pool.number,
+        np.arange(step) * size,
+        size,
+        1,
+    )
+    seats["team"], seats["weight"], seats["stand_in"] = np.arange(size) >= first_size, 1, np.nan
+    seats["rank"], seats["score"] = 0.5, 0
     slots = np.array(
         [pool.slots[each] if each in pool.slots else registry.join(pool, each) for each in names], np.int32
     )
-    pool.clock, pool.seq, pool.matches = ends, pool.seq + count, pool.matches + count
-    registry.changed.add(pool)
-    step = min(count, _CHUNK_SEATS // size)
-    seats, changes = np.empty((step, size), SEAT), np.empty((step, size), CHANGE)
-    seats["team"], seats["weight"], seats["stand_in"] = np.arange(size) >= first_size, 1, np.nan
-    seats["rank"], seats["score"] = 0.5, 0
     for start in range(0, count, step):
-        part = slice(start, start + step)
-        some, length = matches[part], min(step, count - start)
-        some["pool"], some["first"], some["seats"] = pool.number, np.arange(length) * size, size
-        some["home"], some["weight"] = homes[part], 1
-        seats["player"][:length] = slots[codes[part]]
-        seats["rank"][:length, 0], seats["score"][:length, 0] = 1 - results[part], margins[part]
-        seats["rank"][:length, 1:first_size] = seats["rank"][:length, :1]
-        rules.rate(pool.model.rule, registry.state, some, seats.ravel(), changes.ravel(), pool.dense_members())
-        rated.expected[part] = changes["expected"][:length, 0]
+        part, length = slice(start, start + step), min(step, count - start)
+        matches, seats = matches[:length], seats[:length]
+        matches["home"], matches["time"], seats["player"] = homes[part], times[part], slots[codes[part]]
+        seats["rank"][:, :first_size], seats["score"][:, 0] = 1 - results[part, None], margins[part]
+        admit(registry, batch := MatchBatch([], [pool], matches, seats.ravel()), checked_room=True)
+        changes = rate(registry, batch).changes.reshape(length, size)
+        rated.expected[part] = changes["expected"][:, 0]
         for field in ("delta", "after", "sigma"):
-            getattr(rated, field)[part] = changes[field][:length]
+            getattr(rated, field)[part] = changes[field]
     return rated
+
+
+def _check_gaps(pool: Pool, times: Array) -> None:
+    """Tries the times on a copy of the pool's clock, so that no match is rated if one would be refused."""
+    trial, model = np.zeros(1, POOL), parameters.compile_model(pool.model)
+    parameters.start_pool(trial[0], model)
+    if pool.number != DRAFT:
+        trial[0] = pool.record
+    good = clock.count_acceptable(trial, model.reshape(1), times)
+    _require("time", np.arange(len(times)) < good, f"a time within {pool.model.max_gap:g} years of the pool's latest")
 
 
 def _require(field: str, valid: Array, wanted: str) -> None:
@@ -103,7 +115,7 @@ def _seconds(time: ArrayLike | None, count: int) -> Array:
 
 
 def _number_players(first: ArrayLike, second: ArrayLike) -> tuple[list[str], Array, int]:
-    """The ids in the order of their first match; the index among those of every seat; the first side's size."""
+    """Returns the distinct ids in order of appearance, each seat's index into them, and the size of the first side."""
     try:
         sides = [np.asarray(side) for side in (first, second)]
         ids = np.column_stack(sides)

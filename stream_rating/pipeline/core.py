@@ -1,0 +1,201 @@
+"""Runs events through the stages in order. The results never depend on where batches and steps end."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Protocol
+
+import msgspec
+from xxhash import xxh3_64_intdigest
+
+from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.events import Match
+from stream_rating.contract.outcomes import Outcome
+from stream_rating.model.state import UNSAVED
+from stream_rating.pipeline import cost
+from stream_rating.pipeline.admit import admit
+from stream_rating.pipeline.batch import MatchBatch, add_seats, from_events
+from stream_rating.pipeline.check import read_event
+from stream_rating.pipeline.rate import as_outcomes, rate
+from stream_rating.pool import ids
+from stream_rating.pool.controls import CONTROLS
+from stream_rating.pool.controls.base import Control, Effect, Job
+from stream_rating.pool.pool import DRAFT, Pool
+from stream_rating.pool.registry import Registry
+
+Emit = Callable[[list[Outcome]], object]
+_SALTS = {name: salt for salt, name in enumerate(CONTROLS, 1)}
+
+
+class Record(Protocol):
+    @property
+    def value(self) -> bytes | None: ...
+
+    @property
+    def timestamp(self) -> int:
+        """In milliseconds, or 0 for none."""
+
+
+class Sent(msgspec.Struct, gc=False):
+    """The plainest `Record`."""
+
+    value: bytes | None
+    timestamp: int = 0
+
+
+@dataclass(slots=True)
+class Step:
+    """What a run of records did, besides its outcomes. Records are named by their place in the run."""
+
+    taken: int = 0
+    matches: int = 0  # outcomes of each kind
+    controls: int = 0
+    late: int = 0
+    repeats: list[int] = field(default_factory=list)
+    refusals: list[tuple[int, Refused]] = field(default_factory=list)
+    forwards: list[tuple[int, str]] = field(default_factory=list)  # each with its pool, which another shard has
+
+
+class Pipeline:
+    def __init__(self, registry: Registry, is_ours: Callable[[str], bool] = lambda _: True) -> None:
+        self.registry, self._is_ours = registry, is_ours
+        self.job: Job | None = None  # while there is one, no record is taken
+
+    def run(self, records: Iterable[Record], emit: Emit, budget: float = cost.STEP) -> Step:
+        """Takes records until they end or their cost passes the budget, and hands the outcomes to `emit` in batches.
+
+        Call it again while any records are left, or there is a `job`.
+        """
+        step, known = Step(), self.registry.pools
+        matches, pools, places = list[Match](), list[Pool](), list[int]()
+        spent = self._work_on_job(step, emit, budget) if self.job else 0
+        batch_ends = spent + cost.BATCH
+
+        def end_batch() -> None:
+            if matches:
+                self._rate_matches(matches, pools, places, step, emit)
+                del matches[:], pools[:], places[:]
+
+        try:
+            for place, record in enumerate(records):
+                if spent >= batch_ends or self.job:
+                    end_batch()
+                    if spent >= budget:
+                        break
+                    batch_ends = spent + cost.BATCH
+                step.taken, value = place + 1, record.value
+                spent += len(value or b"")
+                try:
+                    event = read_event(value, record.timestamp)
+                    pool = known.get(event.pool)
+                    if pool is None and not self._is_ours(event.pool):
+                        step.forwards.append((place, event.pool))
+                    elif type(event) is Match:
+                        if pool is None or pool.rule.dense:
+                            pool = self.pool_for(event, end_batch)
+                        if len(event.teams) > 2 or pool.rule.dense:
+                            spent += cost.beyond_its_bytes(event, pool)
+                        matches.append(event)
+                        pools.append(pool)
+                        places.append(place)
+                    else:
+                        assert isinstance(event, Control)
+                        end_batch()
+                        if (outcome := self.start(event)) is None:
+                            step.repeats.append(place)
+                        else:
+                            spent += self._emit_control(outcome, step, emit)
+                            spent += self._work_on_job(step, emit, budget - spent)
+                except Refused as refusal:
+                    step.refusals.append((place, refusal.with_traceback(None)))
+                    spent += cost.LINE
+        finally:  # even if the caller's iterator fails, the matches that it gave count
+            end_batch()
+        step.refusals.sort(key=lambda refused: refused[0])
+        return step
+
+    def pool_for(self, match: Match, end_batch: Callable[[], None] = lambda: None) -> Pool:
+        """Finds or adds the match's pool, if that has room for it. Nothing else can refuse a pool's first match."""
+        pool = self.registry.find_or_draft(match.pool)
+        if pool.rule.dense:
+            end_batch()
+            pool.check_size(sum(map(len, match.teams)), chain.from_iterable(match.teams))
+        if pool.number == DRAFT:
+            self.registry.check_room()
+        return self.registry.add(pool)
+
+    def rate_one(self, match: Match) -> Outcome | None:
+        """A batch of one, without the bookkeeping of a step. Returns None for a repeat, and raises `Refused`."""
+        if (pool := self.registry.pools.get(match.pool)) is None or pool.rule.dense:
+            pool = self.pool_for(match)
+        left_out, _ = admit(self.registry, batch := from_events([match], [pool]))
+        if not left_out:
+            return self._rate_admitted(batch)[0]
+        if refusal := left_out[0]:
+            raise refusal
+        return None
+
+    def _rate_matches(self, matches: list[Match], pools: list[Pool], places: list[int], step: Step, emit: Emit) -> None:
+        left_out, late = admit(self.registry, batch := from_events(matches, pools))
+        step.matches, step.late = step.matches + len(batch.events), step.late + late
+        step.refusals += [(places[at], refusal) for at, refusal in left_out.items() if refusal]
+        step.repeats += [places[at] for at, refusal in left_out.items() if not refusal]
+        if batch.events:
+            emit(self._rate_admitted(batch))
+
+    def _rate_admitted(self, batch: MatchBatch) -> list[Outcome]:
+        add_seats(self.registry, batch)
+        return as_outcomes(rate(self.registry, batch))
+
+    def start(self, event: Control) -> Outcome | None:
+        """Applies a control event, or its first part. Returns None for a repeat, and raises `Refused`."""
+        registry, pool = self.registry, self.registry.find_or_draft(event.pool)
+        if event.id is not None:
+            key, digest = ids.key_of(event.id, _SALTS[event.type or ""]), _digest(event)
+            if pool.number != DRAFT and (seen := registry.ids.find(pool.number, key)) is not None:
+                if seen["digest"] != digest:
+                    raise ids.clash(event.id, voided=False)
+                return None
+        event.time = event.time or pool.latest
+        outcome = self._apply_part(Job(event), pool)
+        if event.id is not None:
+            registry.ids.add(pool.number, key, digest)
+        return outcome
+
+    def resume(self) -> Outcome:
+        """Applies the next part of the job."""
+        assert self.job
+        return self._apply_part(self.job, self.registry.pools[self.job.event.pool])
+
+    def _apply_part(self, job: Job, pool: Pool) -> Outcome:
+        event, effect = job.event, self._effect_of(job, pool)
+        self.job = None if effect.resume_at is None else Job(event, effect.resume_at)
+        record = pool.record
+        record["seq"], record["segment"] = record["seq"] + 1, UNSAVED
+        header = (1, event.type, event.id, pool.name, pool.model.epoch, pool.seq, event.time)
+        return Outcome(*header, changes=list(effect.changes), meta=event.meta, more=bool(self.job), **effect.fields)
+
+    def _effect_of(self, job: Job, pool: Pool) -> Effect:
+        event: Control = job.event
+        if pool.number == DRAFT and event.needs_pool:
+            raise Refused("unknown-pool", f"`pool` {quoted(pool.name)} does not exist: check its spelling.")
+        return event.apply(self.registry, pool, job.resume_at)
+
+    def _work_on_job(self, step: Step, emit: Emit, budget: float) -> int:
+        """Returns the cost, which passes the budget if the job is still not done."""
+        spent = 0
+        while self.job and spent < budget:
+            spent += self._emit_control(self.resume(), step, emit)
+        return spent
+
+    def _emit_control(self, outcome: Outcome, step: Step, emit: Emit) -> int:
+        step.controls += 1
+        emit([outcome])
+        return cost.CONTROL + cost.LINE * len(outcome.changes)
+
+
+def _digest(event: Control) -> int:
+    """A hash of the control's own fields, which is stored and so must never change."""
+    own = event.__struct_fields__[len(Control.__struct_fields__) :]
+    given = {name: value for name in own if (value := getattr(event, name)) is not None}
+    return xxh3_64_intdigest(msgspec.json.encode(given)) | 1

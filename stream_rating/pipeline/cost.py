@@ -1,0 +1,19 @@
+"""Estimates of the work that events take, by which a step is bounded. The unit is a byte of input, or about 0.1 µs."""
+
+from stream_rating.contract.events import Match
+from stream_rating.model.state import MAX_BLOCK
+from stream_rating.pool.pool import Pool
+
+STEP = 3_000_000  # a step ends here, so that it delays neither its commit, nor other shards, nor the group's heartbeats
+BATCH = 40_000  # a batch ends here, so that its objects stay in the processor's cache
+CONTROL = 1000
+LINE = 50  # of the ledger
+
+
+def beyond_its_bytes(match: Match, pool: Pool) -> int:
+    """Every pair of teams is compared, and updates the whole of a block. Two teams in a block cost next to nothing."""
+    pairs, seats = len(match.teams) * (len(match.teams) - 1) // 2, sum(map(len, match.teams))
+    if pool.rule.dense:
+        players = len(pool.slots) + seats
+        return BATCH + players * LINE + (pairs + players // 3) * players**2 // 50
+    return pairs * (5 + (seats**2 // 16 if seats <= MAX_BLOCK else 0))

@@ -1,0 +1,96 @@
+"""The first stage: a record's bytes to a typed event, or to a refusal that names the field and what to send instead."""
+
+import json
+import re
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import msgspec
+
+from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.events import MAX_DEPTH, MAX_RECORD_BYTES, Header, Match
+from stream_rating.pool.controls import CONTROLS
+from stream_rating.pool.controls.base import Control
+
+T = TypeVar("T")
+
+_decode_match = msgspec.json.Decoder(Match).decode
+_TOO_SHORT_TO_BE_DEEP = 2 * MAX_DEPTH
+_NOT_A_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+*_TYPES, _LAST_TYPE = "match", *CONTROLS
+_HINTS = {"v": "leave it out, or send 1", "type": f"use {', '.join(_TYPES)} or {_LAST_TYPE}"}
+
+
+def decode(value: bytes | None) -> Match | Control:
+    """The event in one record. Whatever the bytes, it raises nothing but `Refused`."""
+    if not value:
+        raise Refused("empty", "The record is empty: send one JSON object.")
+    if len(value) > _TOO_SHORT_TO_BE_DEEP:
+        if len(value) > MAX_RECORD_BYTES:
+            raise Refused("too-large", f"The record is over {MAX_RECORD_BYTES:,} bytes: send less in each.")
+        if value.count(b"[") + value.count(b"{") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+            raise Refused("too-deep", f"The record nests more than {MAX_DEPTH} levels: flatten it.")
+    try:
+        match = _decode_match(value)  # most events are matches, so that is tried first
+    except (msgspec.DecodeError, ValueError):
+        return _decode_as(_type_of(_decode_as(Header, value)), value)
+    if (match.type is None and match.v is None) or (kind := _type_of(match)) is Match:
+        return match
+    return _decode_as(kind, value)
+
+
+def as_record(event: Mapping[str, Any]) -> bytes:
+    """Writes an event that was made in Python as JSON, so that it passes the same checks as any other."""
+    try:
+        value = _encode(event)
+        # msgspec writes NaN as null, which would pass for a field that was left out.
+        return json.dumps(event, default=_as_builtin, ensure_ascii=False).encode() if b"null" in value else value
+    except (TypeError, ValueError, RecursionError, OverflowError) as error:
+        raise Refused("invalid-json", f"The event cannot be written as JSON: {quoted(str(error), 200)}.") from None
+
+
+def _as_builtin(value: Any) -> Any:
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    return value.tolist() if hasattr(value, "tolist") else msgspec.to_builtins(value)
+
+
+_encode = msgspec.json.Encoder(enc_hook=_as_builtin).encode
+
+
+def _depth(value: bytes) -> int:
+    return max(accumulate(1 if bracket in b"[{" else -1 for bracket in _NOT_A_BRACKET.sub(b"", value)), default=0)
+
+
+def _type_of(header: Header) -> type[Match] | type[Control]:
+    if header.v is not None and header.v != 1:
+        raise Refused("unknown-version", f"`v` is {quoted(header.v)}: {_HINTS['v']}.")
+    if header.type is None or header.type == "match":
+        return Match
+    if header.type not in CONTROLS:
+        raise Refused("unknown-type", f"`type` is {quoted(header.type)}: {_HINTS['type']}.")
+    return CONTROLS[header.type]
+
+
+def _decode_as(kind: type[T], value: bytes) -> T:
+    try:
+        return msgspec.json.decode(value, type=kind)
+    except msgspec.ValidationError as error:
+        raise _explain(str(error), _HINTS | dict(getattr(kind, "hints", {}))) from None
+    except (msgspec.DecodeError, ValueError) as error:
+        raise Refused("invalid-json", f"The record is not JSON in UTF-8 ({error}): send one JSON object.") from None
+
+
+def _explain(error: str, hints: Mapping[str, str]) -> Refused:
+    """Turns one of msgspec's messages into a refusal."""
+    fault, found, path = error.rpartition(" - at `$.")
+    if not found and (unknown := re.match(r"Object contains unknown field `(.*)`$", error, re.DOTALL)):
+        return Refused("unknown-field", f"This type of event has no field {quoted(unknown[1])}: check its spelling.")
+    if missing := re.match(r"Object missing required field `(\w+)`", error):
+        return Refused("missing-field", f"`{missing[1]}` is missing: this type of event needs it.")
+    if not found:
+        return Refused("invalid-json", "The record is not an object: send one JSON object.")
+    field = re.split(r"\W", path)[0]
+    hint = hints.get(field, "give a value that JSON can hold")
+    return Refused("invalid-field", f"`{field}` is wrong ({quoted(fault, 120)[1:-1]}): {hint}.")

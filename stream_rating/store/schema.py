@@ -1,0 +1,140 @@
+"""Stored format 2: named groups of named columns, each record with a checksum. It knows nothing of the arrays.
+
+A later format may add groups and columns. It must keep the cursor's envelope, so that this release can say what it found.
+"""
+
+import struct
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from xxhash import xxh3_64_digest
+
+from stream_rating.contract.errors import RatingError
+from stream_rating.pool.controls.base import Job
+
+FORMAT = 2
+CHANGELOGS = THETA, PHI = "theta", "phi"
+BARRIER, CURSOR, SETTINGS = b"B", b"C", b"settings"
+TEXT = "text"
+_SEGMENT = struct.Struct(">Q")
+
+Columns = dict[str, Any]
+Row = tuple[bytes, bytes | None]  # a key and its value. None deletes.
+
+
+class Damaged(RatingError):
+    """The stored state is not whole. Whoever knows where it is kept adds the remedy."""
+
+
+class StoredRows(NamedTuple):
+    theta: list[Row]
+    phi: list[Row]
+
+
+class Group(NamedTuple):
+    """Columns that are stored together in one record of each segment."""
+
+    name: str
+    changelog: str
+    columns: Mapping[
+        str, str
+    ]  # numpy's name for each type, or TEXT. Each has one value a row, but for those in `ragged`.
+    ragged: tuple[str, ...] = ()
+
+    def key(self, segment: int) -> bytes:
+        """The first release passes over keys that begin with a slash, so it can still open a half-migrated shard."""
+        return f"/{self.name}/".encode() + _SEGMENT.pack(segment)
+
+    def encode(self, segment: int, columns: Columns) -> Row:
+        packed = {
+            name: columns[name] if kind == TEXT else np.asarray(columns[name], np.dtype(kind).base).tobytes()
+            for name, kind in self.columns.items()
+        }
+        return sealed(self.key(segment), msgspec.msgpack.encode(packed))
+
+    def decode(self, segment: int, value: bytes) -> Columns:
+        packed = msgspec.msgpack.decode(unsealed(self.key(segment), value), type=dict[str, bytes | list[str]])
+        columns: Columns = {
+            name: packed[name] if kind == TEXT else np.frombuffer(packed[name], kind)  # type: ignore[arg-type]
+            for name, kind in self.columns.items()
+        }
+        if len({len(column) for name, column in columns.items() if name not in self.ragged}) > 1:
+            raise Damaged("a row's columns differ in length")
+        return columns
+
+
+def _floats(names: str) -> dict[str, str]:
+    return dict.fromkeys(names.split(), "<f8")
+
+
+POOL_SETTINGS = Group("pool-settings", THETA, {"pool": "<u4", "name": TEXT, "settings": TEXT})
+POOLS = Group(
+    "pools",
+    THETA,
+    {"pool": "<u4", "strikes": "<i1", "eta": "(8,)<f8", "eta_triangle": "(36,)<f8", "misses": "(10,)<f8"}
+    | dict.fromkeys(("seq", "matches", "ids", "blocks", "players"), "<i8")
+    | _floats("latest leapt_from margin_size margin_sizes margin_noise margins rating_sum sigma_sum variance_sum")
+    | _floats("recent log_loss brier coin_brier step draws evenness"),
+)
+NAMES = Group("names", THETA, {"slot": "<u4", "name": TEXT})
+RATINGS = Group(
+    "ratings",
+    THETA,
+    {"slot": "<u4", "pool": "<u4", "games": "<u4", "derivatives": "(9,)<f4"} | _floats("rating sigma played kept"),
+)
+BLOCKS = Group(
+    "blocks",
+    PHI,
+    {"block": "<i8", "position": "<u2", "entries": "<u2", "lanes": "<u1", "values": "<f8", "value_derivatives": "<f4"},
+    ragged=("values", "value_derivatives"),
+)
+IDS = Group("ids", THETA, {"key": "<u8", "digest": "<u8", "serial": "<i8", "number": "<i8", "pool": "<u4"})
+MATCH_LOG = Group(
+    "match-log",
+    THETA,
+    {"serial": "<i8", "seat": "<u2", "match": "<i8", "pool": "<u4", "player": "<i4"} | _floats("delta kept"),
+)
+
+
+def sealed(key: bytes, content: bytes) -> Row:
+    return key, xxh3_64_digest(key + content) + content
+
+
+def unsealed(key: bytes, value: bytes) -> bytes:
+    if xxh3_64_digest(key + (content := value[8:])) != value[:8]:
+        raise Damaged("a row does not match its checksum")
+    return content
+
+
+class Cursor(msgspec.Struct):
+    """Ends every commit, in both changelogs. It says how far the input was read, and what a whole state must hold."""
+
+    commit: int = 0
+    partitions: int = 1
+    pools: int = 0
+    slots: int = 0
+    segments: dict[str, tuple[int, int]] = {}  # by table: the first that is in use, and the next to be written
+    positions: dict[str, dict[int, int]] = {}  # the next offset, by topic and partition
+    job: Job | None = None
+    unlisted_from: int | None = 0  # the first slot that the ratings topic may lack
+
+
+class Envelope(msgspec.Struct):
+    """The cursor's row is JSON, because that is where the first release looks for the format."""
+
+    format: int
+    checksum: str = ""
+    cursor: msgspec.Raw = msgspec.Raw()
+
+
+def encode_cursor(cursor: Cursor) -> Row:
+    content = msgspec.json.encode(cursor)
+    return CURSOR, msgspec.json.encode(Envelope(FORMAT, xxh3_64_digest(content).hex(), msgspec.Raw(content)))
+
+
+def decode_cursor(envelope: Envelope) -> Cursor:
+    if xxh3_64_digest(bytes(envelope.cursor)).hex() != envelope.checksum:
+        raise Damaged("its cursor does not match its checksum")
+    return msgspec.json.decode(envelope.cursor, type=Cursor)

@@ -1,0 +1,264 @@
+"""How each of the shard's arrays becomes stored columns, and back. Loading checks every index that a kernel will use."""
+
+from bisect import bisect_left
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from stream_rating.contract.settings import Model
+from stream_rating.model.state import ETAS, PLAYER, UNSAVED, Array, grow
+from stream_rating.model.steps.tuning import covariance
+from stream_rating.pool.ids import is_remembered
+from stream_rating.pool.pool import Pool
+from stream_rating.pool.registry import Registry
+from stream_rating.store import schema
+from stream_rating.store.schema import Columns, Damaged, Group
+
+TRIANGLE = np.triu_indices(ETAS)
+
+
+def check_indexes(indexes: Array, end: int, start: int = 0) -> None:
+    if len(indexes) and not start <= indexes.min() <= indexes.max() < end:
+        raise Damaged("a row refers to a player or a pool that is not there")
+
+
+def _unloaded(segments: Array, rows: Array, segment: int) -> Array:
+    """Which of these rows no newer segment has given. Notes that this segment holds them."""
+    check_indexes(rows, len(segments))
+    fresh: Array = segments[rows] == UNSAVED
+    segments[rows[fresh]] = segment
+    return fresh
+
+
+class Table:
+    """A kind of row, stored in segments. Each row in memory notes which segment holds it, or that none does yet."""
+
+    groups: ClassVar[tuple[Group, ...]]
+
+    def __init__(self, registry: Registry) -> None:
+        self.registry, self.state = registry, registry.state
+
+    def segments(self) -> Array:
+        """That note, for each row."""
+        raise NotImplementedError
+
+    def unsaved(self) -> Array:
+        return np.flatnonzero(self.segments() == UNSAVED)
+
+    def erased(self) -> list[int]:
+        """Rows that must not stay in their segment, even as an old copy. Each is told once."""
+        return []
+
+    def in_use(self, rows: Array) -> Array:
+        """Those of these rows that a restore still needs."""
+        return rows
+
+    def row_bytes(self, rows: Array) -> int:
+        """At most, in one group."""
+        return 1000
+
+    def columns(self, rows: Array) -> Columns:
+        raise NotImplementedError
+
+    def load(self, columns: Columns, segment: int) -> None:
+        """Takes one segment. They come newest first."""
+        raise NotImplementedError
+
+
+class PoolSettings(Table):
+    groups = (schema.POOL_SETTINGS,)
+
+    def __init__(self, registry: Registry) -> None:
+        super().__init__(registry)
+        self._found: dict[int, tuple[str, str, int]] = {}
+
+    def segments(self) -> Array:
+        return self.registry.settings_segments[: len(self.registry.numbered)]
+
+    def columns(self, rows: Array) -> Columns:
+        pools = [self.registry.numbered[number] for number in rows.tolist()]
+        return {
+            "pool": rows,
+            "name": [pool.name for pool in pools],
+            "settings": [as_json(pool.model) for pool in pools],
+        }
+
+    def load(self, columns: Columns, segment: int) -> None:
+        for number, name, settings in zip(columns["pool"].tolist(), columns["name"], columns["settings"], strict=True):
+            self._found.setdefault(number, (name, settings, segment))
+
+    def add_pools(self, count: int) -> None:
+        for name, settings, segment in (self._found.pop(number) for number in range(count)):
+            pool = self.registry.add(Pool(name, as_model(settings), self.state))
+            self.registry.settings_segments[pool.number] = segment
+
+
+@lru_cache(maxsize=256)
+def as_json(model: Model) -> str:
+    return model.model_dump_json(exclude_none=True)
+
+
+@lru_cache(maxsize=256)
+def as_model(settings: str) -> Model:
+    return Model.model_validate_json(settings).resolved()
+
+
+class Pools(Table):
+    groups = (schema.POOLS,)
+    _AS_THEY_ARE = schema.POOLS.columns.keys() - {"pool", "eta_triangle"}
+
+    def segments(self) -> Array:
+        return self.state.pools["segment"][: len(self.registry.numbered)]
+
+    def columns(self, rows: Array) -> Columns:
+        pools = self.state.pools[rows]
+        return {"pool": rows, "eta_triangle": covariance(pools)[:, *TRIANGLE]} | {
+            name: pools[name] for name in self._AS_THEY_ARE
+        }
+
+    def load(self, columns: Columns, segment: int) -> None:
+        if len(rows := columns["pool"][fresh := _unloaded(self.segments(), columns["pool"], segment)]):
+            for name in self._AS_THEY_ARE:
+                self.state.pools[name][rows] = columns[name][fresh]
+            for half in (TRIANGLE, TRIANGLE[::-1]):
+                covariance(self.state.pools)[rows[:, None], *half] = columns["eta_triangle"][fresh]
+
+
+class Names(Table):
+    """Apart from the players' numbers, so that erasing a name rewrites one segment."""
+
+    groups = (schema.NAMES,)
+
+    def segments(self) -> Array:
+        return self.registry.name_segments[: len(self.registry.names)]
+
+    def erased(self) -> list[int]:
+        erased, self.registry.erased = self.registry.erased, []
+        return erased
+
+    def in_use(self, rows: Array) -> Array:
+        return rows.compress(self.state.players["block"][rows] != 0)
+
+    def row_bytes(self, rows: Array) -> int:
+        return 264
+
+    def columns(self, rows: Array) -> Columns:
+        return {"slot": rows, "name": [self.registry.names[slot] or "" for slot in rows.tolist()]}
+
+    def load(self, columns: Columns, segment: int) -> None:
+        names, fresh = self.registry.names, _unloaded(self.segments(), columns["slot"], segment)
+        for slot, name, newest in zip(columns["slot"].tolist(), columns["name"], fresh.tolist(), strict=True):
+            if newest:
+                names[slot] = name or None
+
+
+class Players(Table):
+    groups = (schema.RATINGS, schema.BLOCKS)
+    _AS_THEY_ARE = ("pool", "games", "sigma", "played", "kept")
+
+    def segments(self) -> Array:
+        return self.state.segments[: len(self.registry.names)]
+
+    in_use = Names.in_use
+
+    def row_bytes(self, rows: Array) -> int:
+        return 80 + 8 * int(self.state.players["width"][rows].max())
+
+    def columns(self, rows: Array) -> Columns:
+        # numpy copies records field by field, and opaque ones far faster.
+        players = self.state.players.view(f"V{PLAYER.itemsize}")[rows].view(PLAYER)
+        lanes = self.state.models["lanes"][players["pool"]]
+        values, derivatives = _places_in_heap(players["start"], entries := players["width"] // lanes, lanes)
+        return {name: players[name] for name in (*self._AS_THEY_ARE, "block")} | {
+            "slot": rows,
+            "rating": players["rating"][:, 0],
+            "derivatives": players["rating"][:, 1:],
+            "position": players["at"] // lanes,
+            "entries": entries,
+            "lanes": lanes,
+            "values": self.state.heap[values],
+            "value_derivatives": self.state.heap[derivatives],
+        }
+
+    def load(self, columns: Columns, segment: int) -> None:
+        players, fresh = self.state.players, _unloaded(self.segments(), columns["slot"], segment)
+        slots = columns["slot"][fresh]
+        check_indexes(columns["pool"], len(self.registry.numbered))
+        for name in self._AS_THEY_ARE:
+            players[name][slots] = columns[name][fresh]
+        players["rating"][slots] = np.column_stack([columns["rating"][fresh], columns["derivatives"][fresh]])
+        if "block" not in columns:  # only θ was read
+            return
+        entries, lanes = columns["entries"].astype(np.intp), columns["lanes"].astype(np.intp)
+        if len(lanes) != len(fresh) or (lanes != self.state.models["lanes"][columns["pool"]]).any():
+            raise Damaged("a row of Φ does not fit its pool's rule")
+        widths = (entries * lanes)[fresh]
+        starts = self.state.used[0] + widths.cumsum() - widths
+        self.state.used[0] += widths.sum()
+        grow(self.state.heap, int(self.state.used[0]))
+        values, derivatives = _places_in_heap(starts, entries[fresh], lanes[fresh])
+        self.state.heap[values] = columns["values"][fresh.repeat(entries)]
+        self.state.heap[derivatives] = columns["value_derivatives"][fresh.repeat(entries * (lanes - 1))]
+        players["block"][slots], players["at"][slots] = columns["block"][fresh], (columns["position"] * lanes)[fresh]
+        players["start"][slots], players["width"][slots], players["room"][slots] = starts, widths, widths
+
+
+def _places_in_heap(starts: Array, entries: Array, lanes: Array) -> tuple[Array, Array]:
+    """Where the values of these rows of Φ are, and where their derivatives are. An entry is `lanes` floats long."""
+    by_entry = lanes.repeat(entries)
+    values = (starts - (entries.cumsum() - entries) * lanes).repeat(entries) + np.arange(len(by_entry)) * by_entry
+    return values, (values[by_entry > 1, None] + np.arange(1, lanes.max(initial=1))).ravel()
+
+
+class _Appended(Table):
+    """Rows that never change, and are in the order of their serials."""
+
+    log: Any
+
+    def segments(self) -> Array:
+        return self.log.rows["segment"][: self.log.count]  # type: ignore[no-any-return]
+
+    def unsaved(self) -> Array:
+        return np.arange(bisect_left(self.segments(), True, key=lambda segment: segment == UNSAVED), self.log.count)
+
+    def row_bytes(self, rows: Array) -> int:
+        return 48
+
+    def columns(self, rows: Array) -> Columns:
+        return {name: self.log.rows[name][rows] for name in self.groups[0].columns}
+
+    def load(self, columns: Columns, segment: int) -> None:
+        check_indexes(columns["pool"], len(self.registry.numbered))
+        start, self.log.count = self.log.count, self.log.count + len(columns["pool"])
+        grow(self.log.rows, self.log.count)
+        for name, column in (columns | {"segment": segment}).items():
+            self.log.rows[name][start : self.log.count] = column
+
+
+class Ids(_Appended):
+    groups = (schema.IDS,)
+    log = property(lambda self: self.registry.ids)
+
+    def in_use(self, rows: Array) -> Array:
+        number, pool = self.log.rows["number"][rows], self.log.rows["pool"][rows]
+        return rows[is_remembered(number, self.state.pools["ids"][pool], self.state.models["id_window"][pool])]
+
+
+class MatchLog(_Appended):
+    groups = (schema.MATCH_LOG,)
+    log = property(lambda self: self.registry.match_log)
+
+    def in_use(self, rows: Array) -> Array:
+        return rows.compress(self.log.in_reach(self.log.rows[rows]))
+
+
+# In the order of loading.
+TABLES: dict[str, type[Table]] = {
+    "pool-settings": PoolSettings,
+    "pools": Pools,
+    "names": Names,
+    "players": Players,
+    "ids": Ids,
+    "match-log": MatchLog,
+}
