@@ -4,13 +4,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-versi
 # pip compiles nothing, so modules are cached at first import. Without that, each new process would take seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long lint bench dashboards pins
+.PHONY: demo test test-quick test-long lint bench dashboards pins
 
 demo: .venv/installed
 	$(BIN)/stream-rating demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+test-quick: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow and not long"
 
 test-long: .venv/installed-dev
 	$(BIN)/pytest --long -m long

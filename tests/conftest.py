@@ -28,7 +28,11 @@ def pytest_sessionstart(session):
     )  # once, and not in every process that the tests start
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "kafka_jars" in getattr(item, "fixturenames", ()):
+            item.add_marker("slow")
     if not config.getoption("--long"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]

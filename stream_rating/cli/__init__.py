@@ -1,27 +1,16 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import gc
+import importlib
 import os
 import sys
 
 import typer
 
-from stream_rating.cli.commands import (
-    demo,
-    evaluate,
-    experiment,
-    export,
-    fit,
-    import_ratings,
-    predict,
-    rate,
-    send,
-    simulate,
-    worker,
-)
 from stream_rating.cli.terminal import say
 from stream_rating.contract.errors import RatingError
 
+_COMMANDS = "demo rate worker send predict evaluate fit simulate experiment export import_ratings"
 app = typer.Typer(
     help="Skill ratings for ladders, sports and model arenas: live from Kafka, or from files.",
     no_args_is_help=True,
@@ -29,20 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    demo.demo,
-    rate.rate,
-    worker.worker,
-    send.send,
-    predict.predict,
-    evaluate.evaluate,
-    fit.fit,
-    simulate.simulate,
-    experiment.experiment,
-    export.export,
-):
-    app.command(short_help=(command.__doc__ or "").splitlines()[0])(command)
-app.command("import", short_help="Turn another system's ratings into seed events.")(import_ratings.import_ratings)
+for name in _COMMANDS.split():  # each is a function of the same name as its file
+    command = getattr(importlib.import_module(f"stream_rating.cli.commands.{name}"), name)
+    app.command(name.removesuffix("_ratings"), short_help=command.__doc__.splitlines()[0])(command)
 
 
 def main() -> None:

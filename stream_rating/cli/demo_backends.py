@@ -48,6 +48,7 @@ class ThroughKafka:
         self.reader = Reader({"bootstrap_servers": broker})
 
     async def exchange(self, values: list[bytes]) -> list[Outcome]:
+        """Publishes matches, and returns what the worker made of them."""
         outcomes: list[Outcome] = []
         try:
             async with asyncio.timeout(30):

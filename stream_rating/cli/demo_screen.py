@@ -5,7 +5,6 @@ import signal
 import sys
 import time
 from contextlib import AsyncExitStack
-from typing import Protocol
 
 import numpy as np
 from rich.console import Console, Group
@@ -13,9 +12,9 @@ from rich.live import Live
 from rich.text import Text
 
 from stream_rating.analysis.simulate import Simulation, World, as_events
-from stream_rating.cli.demo_backends import InProcess, through_kafka
+from stream_rating.cli.demo_backends import InProcess, ThroughKafka, through_kafka
 from stream_rating.cli.terminal import say, table
-from stream_rating.contract.outcomes import Change, Outcome
+from stream_rating.contract.outcomes import Change
 from stream_rating.local.jars import NoBroker
 from stream_rating.pipeline.decode import as_record
 
@@ -23,19 +22,12 @@ _TICK_S = 0.2
 _PEAK_RATE = 4000  # matches a second, which the feed climbs to
 
 
-class Backend(Protocol):
-    where: str
-
-    async def exchange(self, values: list[bytes]) -> list[Outcome]:
-        """Publishes matches, and returns what was made of them."""
-
-
 def demonstrate(seconds: float, kafka: bool) -> None:
     async def run() -> None:
         if task := asyncio.current_task():  # so that SIGTERM, like Ctrl-C, leaves nothing running
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         async with AsyncExitStack() as stack:
-            backend: Backend = InProcess()
+            backend: InProcess | ThroughKafka = InProcess()
             try:
                 if kafka:
                     backend = await stack.enter_async_context(through_kafka())
@@ -49,7 +41,7 @@ def demonstrate(seconds: float, kafka: bool) -> None:
         sys.exit(128 + signal.SIGTERM)
 
 
-async def _feed(backend: Backend, seconds: float) -> None:
+async def _feed(backend: InProcess | ThroughKafka, seconds: float) -> None:
     simulation, latest, rated = Simulation(World(players=200), seed=1), dict[str, Change](), 0
     console = Console()
     console.print(Text(backend.where), soft_wrap=True)

@@ -2,27 +2,30 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from stream_rating.analysis.history import History, Recorder
 from stream_rating.cli.terminal import Refusals, printable, say
-from stream_rating.config import Settings
+from stream_rating.config import Settings, load
 from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.settings import Models
 from stream_rating.files.lines import Line
 from stream_rating.files.read import Reader
 from stream_rating.pipeline.core import Emit, Pipeline, Step
 from stream_rating.shard.transform import Transform, relay
 
+_FLAGS = ("preset", "rule", "restriction", "broker", "app_id", "partitions", "pool", "day_first", "keep_order")
 
-def layout_flags(
-    columns: list[str] | None, pool: str | None, day_first: bool | None, keep_order: bool | None
-) -> dict[str, Any]:
-    for each in columns or ():
+
+def settings_of(arguments: Mapping[str, Any]) -> Settings:
+    """Loads the settings, with those of a command's arguments that are settings on top."""
+    for each in (columns := arguments["column"]) or ():
         if "=" not in each:
             raise RatingError(f"Give --column as ROLE=NAME, not {quoted(each)}.")
-    mapped = dict(each.split("=", 1) for each in columns) if columns else None
-    return {"columns": mapped, "pool": pool, "day_first": day_first, "keep_order": keep_order}
+    flags = {name: arguments.get(name) for name in _FLAGS}
+    return load(arguments["config"], flags | {"columns": dict(each.split("=", 1) for each in columns or ()) or None})
 
 
 class Inputs:
@@ -81,3 +84,17 @@ class Inputs:
                 if self._reader.share_read is not None:
                     progress.update(task, total=1, completed=self._reader.share_read)
                 yield batch
+
+
+def record(inputs: Inputs, models: Models) -> tuple[list[History], int]:
+    """Each pool's history, and the exit status."""
+    recorder, refusals = Recorder(models), inputs.refusals
+    for _ in inputs.feed(recorder, lambda outcomes: None):
+        pass
+    histories = list(recorder.histories())
+    ignored = f", passed over {recorder.ignored:,} seeds, adjustments and seasons" if recorder.ignored else ""
+    matches = sum(len(history.matches) for history in histories)
+    say(f"Read {matches:,} matches, dropped {inputs.repeats:,} as repeats, refused {refusals.count:,}{ignored}.")
+    if not histories:
+        raise RatingError("There are no matches to work on.")
+    return histories, int(refusals.count > 0)

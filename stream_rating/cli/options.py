@@ -1,10 +1,13 @@
-"""Arguments that several commands share."""
+"""Arguments that several commands share, and the checks on their paths."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+from stream_rating.contract.errors import RatingError, quoted
 
 
 class Formats(StrEnum):
@@ -40,3 +43,21 @@ Column = Annotated[
 ]
 Pool = Annotated[str | None, Option(metavar="NAME", help="The pool of a table that has no column for it.")]
 KeepOrder = Annotated[bool | None, Option("--keep-order", help="Rate a table's rows as they stand, not by date.")]
+
+
+def check_paths(files: Sequence[str], outputs: Sequence[str | Path | None] = (), config: Path | None = None) -> None:
+    """Runs before any work is done, or any output touched."""
+    for file in files:
+        if file != "-" and (not Path(file).exists() or Path(file).is_dir()):
+            raise RatingError(f"There is no file {quoted(file, 200)}.")
+    used = {Path(file).resolve() for file in (*files, config) if file}
+    for output in (Path(each) for each in outputs if each):
+        if output == Path("-"):
+            raise RatingError("Only --events can be written to standard output: give the others a file's name.")
+        if output.is_dir():
+            raise RatingError(f"{quoted(str(output), 200)} is a folder: give a file's name.")
+        if output.resolve() in used and not output.is_char_device():
+            raise RatingError(f"Writing {quoted(str(output), 200)} would overwrite another of this command's files.")
+        if not output.parent.is_dir():
+            raise RatingError(f"There is no folder {quoted(str(output.parent), 200)} to write in.")
+        used.add(output.resolve())

@@ -1,34 +1,19 @@
 """What can go wrong through no bug of ours."""
 
 REASONS = (
-    "empty",
-    "invalid-json",
-    "too-large",
-    "too-deep",
-    "unknown-version",
-    "unknown-type",
-    "unknown-field",
-    "missing-field",
-    "invalid-field",
-    "invalid-name",
-    "invalid-time",
-    "too-few-teams",
-    "empty-team",
-    "duplicate-player",
-    "too-many-players",
-    "no-result",
-    "too-far-ahead",
-    "conflict",
-    "voided",
-    "exists",
-    "unknown-pool",
-    "unknown-player",
-    "out-of-reach",
-    "unsupported",
-    "too-many-pools",
-    "shard-full",
-    "pool-full",
-    "transform-failed",
+    *("empty", "invalid-json", "too-large", "too-deep", "transform-failed"),  # the record
+    *("unknown-version", "unknown-type", "unknown-field", "missing-field", "invalid-field"),  # its fields
+    *(
+        "invalid-name",
+        "invalid-time",
+        "too-few-teams",
+        "empty-team",
+        "duplicate-player",
+        "too-many-players",
+        "no-result",
+    ),
+    *("too-far-ahead", "conflict", "voided", "exists", "unknown-pool", "unknown-player"),  # given the state
+    *("out-of-reach", "unsupported", "too-many-pools", "shard-full", "pool-full"),  # past a limit
 )
 
 

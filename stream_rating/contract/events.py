@@ -1,7 +1,7 @@
 """The shape of a match and the limits on all events. msgspec enforces these types and ranges as it decodes."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
 
 from msgspec import Meta, Struct
 
@@ -51,7 +51,7 @@ class Event(Header):
 class Match(Event):
     """The check stage fills in `teams` and `ranks`, whichever way the result was given."""
 
-    teams: Teams = []
+    teams: Teams = cast(Any, None)
     ranks: list[Number] | None = None
     scores: list[Number] | None = None
     winner: Name | StandIn | list[Name | StandIn] | None = None

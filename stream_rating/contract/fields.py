@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.events import MAX_NAME_BYTES
@@ -28,6 +29,15 @@ def as_name(value: object, field: str) -> str:
         "invalid-name",
         f"`{field}` holds {quoted(value)}: give an integer, or text of 1 to {MAX_NAME_BYTES} bytes without U+0000.",
     )
+
+
+def are_names(values: list[Any]) -> bool:
+    """True if `as_name` is sure to return each of these as it is."""
+    try:
+        text = "".join(values)
+    except TypeError:
+        return False
+    return (len(text) <= SHORT_NAME or max(map(len, values)) <= SHORT_NAME) and "\0" not in text and all(values)
 
 
 def as_time(value: object) -> datetime | None:

@@ -1,10 +1,11 @@
 """What each rating rule is and supports. No other code tests a rule's name."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
 
 
-class RuleSpec(NamedTuple):
+class RuleSpec(Struct, frozen=True):
     kernel: str  # the module in model/rules that rates by it
     settings: Mapping[str, object]  # those that only some rules have, with their defaults
     entry_width: int = 1  # floats in one entry of a row of Φ

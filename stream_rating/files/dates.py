@@ -1,4 +1,4 @@
-"""A column of dates, as people write them."""
+"""When a table's matches were played: dates as people write them, and the order of a tournament's rounds."""
 
 import re
 import warnings
@@ -10,7 +10,7 @@ from dateutil import parser
 
 from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.contract.fields import as_time
-from stream_rating.files.cells import is_missing
+from stream_rating.files.cells import is_missing, squash
 
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?) ?([./-]) ?(\d\d?) ?\2 ?(?:\d{4}|\d\d)(?!\d)")
 _SPREADSHEET_DAY = re.compile(r"\d{5}([.,]\d+)?")
@@ -18,6 +18,10 @@ _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)
 _OFFSET = re.compile(r"(?:UTC|GMT) ?([+-][\d:]+)(?: \(.*\))?")  # dateutil would turn its sign round, as POSIX does
 _UNSET = datetime(1, 1, 1)
 _LONGEST = 80
+# Qualifying, then numbered rounds, then early and round-robin ones, then minus the players who are left.
+_UNNAMED, _QUALIFYING, _NUMBERED = -2000, -1100, -1000
+_NAMED = {"er": -900, "rr": -500, "qf": -8, "quarterfinal": -8, "sf": -4, "semifinal": -4, "br": -3}
+_NAMED |= {"f": -2, "final": -2, "gf": -1, "grandfinal": -1}
 
 
 class _Years(parser.parserinfo):
@@ -84,3 +88,15 @@ def _is_day_first(column: Iterable[str]) -> bool:
             f"In its dates, such as {unclear[0]}, either number could be the day: give --day-first or --month-first."
         )
     return not months
+
+
+def round_order(text: str) -> tuple[float, ...]:
+    """A key that sorts the rounds of one date."""
+    if not text:
+        return (_UNNAMED,)
+    name = squash(text).removesuffix("s")
+    if name in _NAMED:
+        return (_NAMED[name],)
+    if found := re.fullmatch(r"(?:r|roundof|last)(16|32|64|128|256)", name):
+        return (-int(found[1]),)
+    return (_QUALIFYING if re.fullmatch(r"q\d", name) else _NUMBERED, *map(int, re.findall(r"\d{1,9}", text)))

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.settings import Layout
 from stream_rating.files.cells import as_flag, as_number, is_missing, squash
-from stream_rating.files.dates import Calendar
+from stream_rating.files.dates import Calendar, round_order
 from stream_rating.files.results import FIRST, TIE, TIES, Results, Unplayed, check_played, check_two_sided, score_in
 from stream_rating.files.roles import assign
-from stream_rating.files.rounds import round_order
 from stream_rating.files.row_ids import RowIds
 from stream_rating.files.tables import Table
 from stream_rating.pipeline.decode import as_record

@@ -26,140 +26,75 @@ BINS = 10
 UNSAVED = 0  # in place of the number of the stored segment that holds a row
 NOBODY = -1  # a stand-in's slot, and the block of a player who has no Φ row yet
 
-PLAYER = np.dtype(
-    [
-        # The θ row.
-        ("rating", "f8", LANES),  # a dual, in points, so that what was published is kept exactly
-        ("sigma", "f8"),
-        ("played", "f8"),  # Unix seconds, or NaN
-        ("kept", "f8"),  # ln of the share of a past change that is still in the rating, up to a constant
-        ("games", "u4"),
-        ("pool", "i4"),
-        # The Φ row, as far as the diagonal: `width` floats, with the player's own variance at index `at`.
-        ("block", "i8"),  # 0 until a rule first sees the player
-        ("at", "i4"),
-        ("width", "i4"),
-        # Where those floats are in `State.heap`.
-        ("start", "i8"),
-        ("room", "i8"),
-    ],
-    align=True,
-)
 
-POOL = np.dtype(
-    [
-        ("segment", "i4"),
-        ("seq", "i8"),
-        ("matches", "i8"),
-        ("ids", "i8"),  # remembered in the pool's life
-        # The clock: the latest time, the time before its last leap, and how many matches in a row fell inside that leap.
-        ("latest", "f8"),
-        ("leapt_from", "f8"),
-        ("strikes", "i8"),
-        ("eta", "f8", ETAS),
-        ("eta_covariance", "f8", ETAS * LANES),
-        ("margin_size", "f8"),
-        ("margin_sizes", "f8"),
-        ("margin_noise", "f8"),
-        ("margins", "f8"),
-        ("blocks", "i8"),
-        # Sums over the players.
-        ("players", "i8"),
-        ("rating_sum", "f8"),
-        ("sigma_sum", "f8"),
-        ("variance_sum", "f8"),
-        # Fading sums over recent matches; `recent` is their total weight.
-        ("recent", "f8"),
-        ("log_loss", "f8"),
-        ("brier", "f8"),
-        ("coin_brier", "f8"),
-        ("step", "f8"),
-        ("draws", "f8"),
-        ("evenness", "f8"),
-        ("misses", "f8", BINS),
-    ],
-    align=True,
-)
+def record_type(*groups: tuple[str, Any]) -> np.dtype[Any]:
+    """A structured type. Each group is some names, with spaces between them, and the type that they share."""
+    return np.dtype([(name, kind) for names, kind in groups for name in names.split()], align=True)
 
-MODEL = np.dtype(
-    [
-        ("initial", "f8"),
-        ("floor", "f8"),
-        ("extra_player", "f8"),
-        ("provisional_games", "i8"),
-        ("lanes", "i8"),  # floats for each value in a row of Φ: itself, and any derivatives
-        ("id_window", "i8"),
-        ("void_reach", "i8"),
-        ("max_gap_s", "f8"),
-        ("mean_team", "?"),
-        ("zero_sum", "?"),
-        ("ladder", "?"),
-        ("static", "?"),
-        ("margins", "?"),
-        ("tuned", "?"),
-        ("restricted", "?"),
-        ("outer_product", "?"),
-        ("averaging", "?"),
-        ("momentum", "f8"),
-        ("k", "f8"),
-        ("k_professional", "f8"),
-        ("professional_games", "i8"),
-        ("exponent", "f8"),
-        ("draw_margin", "f8"),
-        ("start", "f8", ETAS),
-        ("prior", "f8", ETAS),
-        ("low", "f8", ETAS),
-        ("high", "f8", ETAS),
-    ],
-    align=True,
+
+PLAYER = record_type(
+    # The θ row.
+    ("rating", ("f8", LANES)),  # a dual, in points, so that what was published is kept exactly
+    ("sigma", "f8"),
+    ("played", "f8"),  # Unix seconds, or NaN
+    ("kept", "f8"),  # ln of the share of a past change that is still in the rating, up to a constant
+    ("games", "u4"),
+    ("pool", "i4"),
+    # The Φ row, as far as the diagonal: `width` floats, with the player's own variance at index `at`.
+    ("block", "i8"),  # 0 until a rule first sees the player
+    ("at width", "i4"),
+    ("start room", "i8"),  # where those floats are in `State.heap`, and how many would fit there
+)
+POOL = record_type(
+    ("segment", "i4"),
+    ("seq matches ids blocks", "i8"),  # counts over the pool's life
+    # The clock: the latest time, the time before its last leap, and how many matches in a row fell inside that leap.
+    ("latest leapt_from", "f8"),
+    ("strikes", "i8"),
+    ("eta", ("f8", ETAS)),
+    ("eta_covariance", ("f8", ETAS * LANES)),
+    ("margin_size margin_sizes margin_noise margins", "f8"),
+    # Sums over the players.
+    ("players", "i8"),
+    ("rating_sum sigma_sum variance_sum", "f8"),
+    # Fading sums over recent matches; `recent` is their total weight.
+    ("recent log_loss brier coin_brier step draws evenness", "f8"),
+    ("misses", ("f8", BINS)),
+)
+MODEL = record_type(
+    ("initial floor extra_player max_gap_s", "f8"),
+    ("provisional_games id_window void_reach professional_games", "i8"),
+    ("lanes", "i8"),  # floats for each value in a row of Φ: itself, and any derivatives
+    ("mean_team zero_sum ladder static margins tuned restricted outer_product averaging", "?"),
+    ("momentum k k_professional exponent draw_margin", "f8"),
+    ("start prior low high", ("f8", ETAS)),  # of η
 )
 
 # In: a row for each match, and one for each of its seats, team by team. NaN stands for what was not given.
-MATCH = np.dtype(
-    [
-        ("pool", "i4"),
-        ("home", "i4"),
-        ("time", "f8"),
-        ("weight", "f8"),  # at 0 the match is only predicted
-        ("key", "u8"),  # the hashes of its id and its content, or 0 if it has no id
-        ("digest", "u8"),
-        ("teams", "i4"),
-        ("scored", "?"),
-        # Filled in by admission.
-        ("verdict", "i1"),
-        ("clock", "f8"),
-        ("seq", "i8"),
-        ("number", "i8"),  # among its pool's matches
-        ("serial", "i8"),  # among the shard's remembered ids
-        # Filled in with the seats.
-        ("first", "i4"),
-        ("seats", "i4"),
-    ],
-    align=True,
+MATCH = record_type(
+    ("pool home", "i4"),
+    ("time weight", "f8"),  # at a weight of 0 the match is only predicted
+    ("key digest", "u8"),  # the hashes of its id and its content, or 0 if it has no id
+    ("teams", "i4"),
+    ("scored", "?"),
+    # Filled in by admission.
+    ("verdict", "i1"),
+    ("clock", "f8"),
+    ("seq number serial", "i8"),  # its place among its pool's outcomes, its pool's matches, and the shard's ids
+    # Filled in with the seats.
+    ("first seats", "i4"),
 )
-SEAT = np.dtype(
-    [("player", "i4"), ("team", "i4"), ("weight", "f8"), ("rank", "f8"), ("score", "f8"), ("stand_in", "f8")],
-    align=True,
-)
+SEAT = record_type(("player team", "i4"), ("weight rank score stand_in", "f8"))
 
 # Out: a row for each seat.
-CHANGE = np.dtype(
-    [
-        ("team", "i4"),
-        ("before", "f8"),
-        ("drift", "f8"),
-        ("delta", "f8"),
-        ("after", "f8"),
-        ("sigma", "f8"),
-        ("games", "i8"),
-        ("provisional", "?"),
-        ("mover", "i4"),  # the slot, or NOBODY if the match left no mark on one
-        ("expected", "f8"),
-        ("drawn", "f8"),  # these two only where the match is just predicted
-        ("quality", "f8"),
-        ("kept", "f8"),
-    ],
-    align=True,
+CHANGE = record_type(
+    ("team", "i4"),
+    ("before drift delta after sigma", "f8"),
+    ("games", "i8"),
+    ("provisional", "?"),
+    ("mover", "i4"),  # the slot, or NOBODY if the match left no mark on one
+    ("expected kept", "f8"),
+    ("drawn quality", "f8"),  # only where the match is just predicted
 )
 
 
@@ -185,6 +120,11 @@ def row_format(kind: Any, *names: str) -> struct.Struct:
         layout += f"{offset - end}x" + {"l": "q", "L": "Q"}.get(field.char, field.char)
         end = offset + field.itemsize
     return struct.Struct(f"{layout}{kind.itemsize - end}x")
+
+
+def zeroed(count: int, kind: Any) -> Array:
+    """As np.zeros, which takes longer over a record type than a kernel takes over a match."""
+    return np.ndarray(count, kind, bytearray(count * kind.itemsize))
 
 
 def grow(array: Array, length: int) -> None:

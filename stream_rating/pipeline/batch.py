@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections.abc import Sequence
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import msgspec
@@ -12,8 +12,9 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from stream_rating.contract.events import Match
+from stream_rating.contract.fields import EPOCH
 from stream_rating.model.compiled.jit import fixed_types, kernel
-from stream_rating.model.state import MATCH, NOBODY, SEAT, Array, row_format
+from stream_rating.model.state import MATCH, NOBODY, SEAT, Array, row_format, zeroed
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -40,7 +41,7 @@ def from_events(events: list[Match], pools: list[Pool]) -> MatchBatch:
         rows += _match_row(
             pool.number,
             -1 if match.home is None else match.home,
-            math.nan if match.time is None else match.time.timestamp(),
+            math.nan if match.time is None else (match.time - EPOCH).total_seconds(),
             1.0 if match.weight is None else match.weight,
             0 if match.id is None else xxh3_64_intdigest(match.id.encode()),
             0 if match.id is None else digest(match),
@@ -68,23 +69,21 @@ def _whole(numbers: Sequence[float] | None) -> Sequence[float] | None:
 
 def add_seats(registry: Registry, batch: MatchBatch, join: bool = True) -> None:
     """Fills in the SEAT rows. A newcomer joins their pool or, without `join`, is seated as an unknown guest."""
-    events, pools, names = batch.events, batch.pools, batch.names
-    sizes: list[int] = []
-    results: list[float] = []
-    known: list[dict[Any, int]] = []  # by seat, its pool's slots
-    weighted = False
-    for match, pool in zip(events, pools):
-        for team in match.teams:
-            names += team
-            sizes.append(len(team))
-        known += [pool.slots] * (len(names) - len(known))
+    events, teams, results, weighted = batch.events, list[Any](), list[float](), False
+    known: list[dict[Any, int]] = []  # by team, its pool's slots
+    for match, pool in zip(events, batch.pools):
+        teams += match.teams
+        known += (pool.slots,) * len(match.teams)
         results += match.ranks or ()
         if match.scores is not None:
             results += match.scores
         if match.weights:
             weighted = True
-    slots = array("i", [*map(dict.get, known, names, _NOBODIES)])  # in one go, so that the cache misses overlap
-    batch.seats = seats = np.empty(len(slots), SEAT)
+    batch.names = names = [*chain.from_iterable(teams)]
+    sizes = [*map(len, teams)]
+    by_seat = known if len(known) == len(names) else chain.from_iterable(map(repeat, known, sizes))
+    slots = array("i", [*map(dict.get, by_seat, names, _NOBODIES)])  # in one go, so that the cache misses overlap
+    batch.seats = seats = zeroed(len(slots), SEAT)
     if _lay_out(batch.matches, array("i", sizes), array("d", results), slots, seats):
         _seat_strangers(registry, batch, join)
     if weighted:

@@ -1,13 +1,14 @@
 """The second stage: the checks that an event's types cannot express, and that need no state. It tidies the event too."""
 
 from bisect import bisect_right
+from itertools import chain
 from typing import Any, cast
 
 import msgspec
 
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.contract.events import MAX_META_BYTES, MAX_PLAYERS, MAX_TEAMS, Match, StandIn
-from stream_rating.contract.fields import SHORT_NAME, as_name, as_time, from_timestamp
+from stream_rating.contract.events import MAX_META_BYTES, MAX_PLAYERS, MAX_TEAMS, Match, StandIn, Teams
+from stream_rating.contract.fields import SHORT_NAME, are_names, as_name, as_time, from_timestamp
 from stream_rating.pipeline.decode import decode
 from stream_rating.pool.controls.base import Control
 
@@ -58,25 +59,29 @@ def _check_line_up(match: Match) -> None:
     teams = match.teams
     if not teams or len(teams) < 2:
         raise Refused("too-few-teams", "A match needs two or more `teams`, or a `winner` and a `loser`.")
-    seen, seats = set(), 0
-    for team in teams:
-        if not team:
-            raise Refused("empty-team", "One of `teams` is empty: list its players, or {} for an unknown one.")
-        for name in team:
-            if type(name) is not str or not 0 < len(name) <= SHORT_NAME or "\0" in name:
-                if type(name) is StandIn:
-                    continue
-                team[team.index(name)] = name = as_name(name, "teams")
-            if name in seen:
-                raise Refused("duplicate-player", f"`teams` lists {quoted(name)} twice: list each player once.")
-            seen.add(name)
-        seats += len(team)
-    if seats > MAX_PLAYERS or len(teams) > MAX_TEAMS:
+    if not all(teams):
+        raise Refused("empty-team", "One of `teams` is empty: list its players, or {} for an unknown one.")
+    seats = teams[0] + teams[1] if len(teams) == 2 else [*chain.from_iterable(teams)]
+    if not are_names(seats) or len(set(seats)) < len(seats):
+        _tidy_players(teams)
+    if len(seats) > MAX_PLAYERS or len(teams) > MAX_TEAMS:
         raise Refused("too-many-players", f"`teams` may hold {MAX_PLAYERS:,} players in {MAX_TEAMS:,} teams at most.")
     if match.home is not None and not 0 <= match.home < len(teams):
         raise _invalid("home", "names no team")
     if match.weights is not None and list(map(len, match.weights)) != list(map(len, teams)):
         raise _invalid("weights", "does not match the teams")
+
+
+def _tidy_players(teams: Teams) -> None:
+    """Turns integer ids into text, and refuses an id that is invalid or repeated."""
+    seen = set()
+    for team in teams:
+        for at, entry in enumerate(team):
+            if type(entry) is not StandIn:
+                team[at] = name = as_name(entry, "teams")
+                if name in seen:
+                    raise Refused("duplicate-player", f"`teams` lists {quoted(name)} twice: list each player once.")
+                seen.add(name)
 
 
 def _check_result(match: Match) -> None:

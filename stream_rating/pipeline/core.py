@@ -91,9 +91,8 @@ class Pipeline:
                     if pool is None and not self._is_ours(event.pool):
                         step.forwards.append((place, event.pool))
                     elif type(event) is Match:
-                        if pool is None or pool.rule.dense:
+                        if pool is None or len(event.teams) > 2 or pool.rule.dense:
                             pool = self.pool_for(event, end_batch)
-                        if len(event.teams) > 2 or pool.rule.dense:
                             spent += cost.beyond_its_bytes(event, pool)
                         matches.append(event)
                         pools.append(pool)

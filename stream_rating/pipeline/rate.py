@@ -1,6 +1,7 @@
 """The fourth stage: admitted matches through their rules' kernels, and the changes as outcomes."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 from msgspec import Struct
@@ -8,14 +9,14 @@ from msgspec import Struct
 from stream_rating.contract.fields import from_seconds
 from stream_rating.contract.outcomes import Change, Outcome
 from stream_rating.model import rules
-from stream_rating.model.state import CHANGE, MATCH, Array, row_format
+from stream_rating.model.state import CHANGE, MATCH, Array, row_format, zeroed
 from stream_rating.pipeline.batch import MatchBatch
 from stream_rating.pool import ledger
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
 _match_rows = row_format(MATCH, "time", "teams", "seq", "first", "seats").iter_unpack
-_change_rows = row_format(CHANGE, *Change.__struct_fields__[1:]).iter_unpack
+_LINE_COLUMNS = itemgetter(*Change.__struct_fields__[1:])
 
 
 class ChangeBatch(Struct, gc=False):
@@ -29,7 +30,7 @@ class ChangeBatch(Struct, gc=False):
 
 def run_kernels(registry: Registry, batch: MatchBatch) -> Array:
     """Rates each match by its pool's rule. A batch that has a dense pool must have no other."""
-    pools, changes = batch.pools, np.zeros(len(batch.seats), CHANGE)
+    pools, changes = batch.pools, zeroed(len(batch.seats), CHANGE)
     by_kernel = {pool.rule.kernel: pool for pool in pools}.values() if len(registry.kernels) > 1 else pools[:1]
     for pool in by_kernel:  # pools do not affect each other, so any order will do
         rule, matches = pool.rule, batch.matches
@@ -53,18 +54,19 @@ def _rate_dense(registry: Registry, batch: MatchBatch, pool: Pool) -> ChangeBatc
     ratings, sigmas = players["rating"][others, 0], players["sigma"][others]
     changes = run_kernels(registry, batch)
     moved = (players["rating"][others, 0] != ratings) | (players["sigma"][others] != sigmas)
-    return ChangeBatch(batch, changes, True, ledger.lines(registry, pool, others[moved], ratings[moved], by_result=True))
+    return ChangeBatch(
+        batch, changes, True, ledger.lines(registry, pool, others[moved], ratings[moved], by_result=True)
+    )
 
 
 def as_outcomes(rated: ChangeBatch) -> list[Outcome]:
     batch, changes, outcomes = rated.batch, rated.changes, []
-    lines = list(map(Change, batch.names, *(changes[name].tolist() for name in Change.__struct_fields__[1:])))
-    if not rated.all_have_sigmas:
-        for line in lines:
-            line.sigma = None if line.sigma != line.sigma else line.sigma
+    lines = list(map(Change, batch.names, *map(np.ndarray.tolist, _LINE_COLUMNS(changes))))
+    for line in () if rated.all_have_sigmas else lines:
+        line.sigma = None if line.sigma != line.sigma else line.sigma
     by_seat = changes["expected"].tolist()
     for match, pool, (time_s, teams, seq, first, seats) in zip(
-        batch.events, batch.pools, _match_rows(batch.matches.data)
+        batch.events, batch.pools, _match_rows(batch.matches.tobytes())
     ):
         own, expected = lines[first : first + seats], by_seat[first : first + seats]
         if seats > teams:

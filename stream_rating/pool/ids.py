@@ -5,17 +5,13 @@ from xxhash import xxh3_64_intdigest
 
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.model.compiled.jit import long_kernel, step
-from stream_rating.model.state import UNSAVED, Array, Record, State, grow
+from stream_rating.model.state import UNSAVED, Array, Record, State, grow, record_type
 
-ID = np.dtype(
-    [
-        ("key", "u8"),  # the hash of the id
-        ("digest", "u8"),  # the hash of the event's content
-        ("serial", "i8"),  # among all of the shard's ids. The match log refers to it.
-        ("number", "i8"),  # among its pool's ids
-        ("pool", "i4"),
-        ("segment", "i4"),
-    ]
+ID = record_type(
+    ("key digest", "u8"),  # the hashes of the id and of the event's content
+    ("serial", "i8"),  # among all of the shard's ids. The match log refers to it.
+    ("number", "i8"),  # among its pool's ids
+    ("pool segment", "i4"),
 )
 VOIDED = 0  # the digest of a match whose void came first
 NOT_FOUND = -1

@@ -5,19 +5,14 @@ from bisect import bisect_left
 import numpy as np
 
 from stream_rating.model.compiled.jit import fixed_types, kernel, long_kernel, step
-from stream_rating.model.state import UNSAVED, Array, State, grow
+from stream_rating.model.state import UNSAVED, Array, State, grow, record_type
 
-LOGGED_SEAT = np.dtype(
-    [
-        ("serial", "i8"),  # of the match's id in the id window
-        ("match", "i8"),  # its number among the pool's matches
-        ("delta", "f8"),
-        ("kept", "f8"),  # the player's `kept` after the match
-        ("pool", "i4"),
-        ("player", "i4"),  # the slot, or NOBODY if the match moved no player in this seat
-        ("seat", "i4"),
-        ("segment", "i4"),
-    ]
+LOGGED_SEAT = record_type(
+    ("serial", "i8"),  # of the match's id in the id window
+    ("match", "i8"),  # its number among the pool's matches
+    ("delta kept", "f8"),  # the player's delta, and their `kept` after the match
+    ("player", "i4"),  # the slot, or NOBODY if the match moved no player in this seat
+    ("pool seat segment", "i4"),
 )
 
 

@@ -96,10 +96,8 @@ class Saver:
                 unused[group.changelog] = [key for key in unused[group.changelog] if key not in written]
                 unused[group.changelog] += map(group.key, range(before[0], after[0]))
         cursor.commit, cursor.pools, cursor.slots = cursor.commit + 1, len(registry.numbered), len(registry.names)
-        last, settings = (
-            schema.encode_cursor(cursor),
-            [] if self.models is registry.models else [_settings(registry.models)],
-        )
+        last = schema.encode_cursor(cursor)
+        settings = [] if self.models is registry.models else [_settings(registry.models)]
         self.models = registry.models
         yield StoredRows([*settings, last], [last])
         unused[schema.THETA] = [key for key in unused[schema.THETA] if key != schema.SETTINGS]

@@ -10,12 +10,7 @@ from aiokafka.errors import KafkaError
 from stream_rating.config import Deployment
 
 _QUIET_S = 30
-_FAUST = (
-    "faust",
-    "mode",
-    "stream_rating.worker.kafka.membership",
-    "stream_rating.worker.tables",
-)  # with its subclasses
+_FAUST = ("faust", "mode", "stream_rating.worker.kafka.membership", "stream_rating.worker.tables")  # with subclasses
 
 
 class _Limited(logging.Filter):

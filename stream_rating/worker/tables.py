@@ -50,7 +50,7 @@ class Phi(Mapping[str, float]):
     def __init__(self, registry: Registry, pool: Pool, slot: int) -> None:
         self._registry, self._pool, self._slot = registry, pool, slot
         sigma = float(registry.state.players["sigma"][slot])
-        self.sigma = None if math.isnan(sigma) else sigma  # the root of its own entry. Elo has none, and an empty row.
+        self.sigma = None if math.isnan(sigma) else sigma  # as published. Elo has none, and an empty row.
 
     @functools.cached_property
     def _row(self) -> dict[str, float]:

@@ -8,6 +8,7 @@ from stream_rating.analysis.simulate import Simulation, World, as_events
 from tests.support import cli, jsonl
 from tests.support.browser import assert_fits_wide_and_narrow, opened
 
+pytestmark = pytest.mark.slow
 NASTY = "</svg><script>alert(1)</script> $x^$"
 DUELS = list(as_events(Simulation(World(players=30, drift=5), seed=0).play(1200), NASTY, 0))
 DUELS += [{"pool": NASTY, "winner": NASTY, "loser": f"p{n}", "home": 0, "scores": [2, 1]} for n in range(30)]
@@ -36,17 +37,23 @@ def test_the_figures_are_those_of_the_published_predictions(evaluated, rule, set
     assert {name: evaluated[0][NASTY, rule][name] for name in expected} == pytest.approx(expected)
 
 
-def test_every_peer_learns_and_each_gap_lies_in_its_interval(evaluated):
+def test_a_gaps_interval_is_as_wide_as_the_matches_own_losses_say(evaluated):
+    losses = [
+        -np.log([each.expected[each.ranks.index(1)] for each in Rater(rule=rule).rate_many(DUELS).outcomes])
+        for rule in ("elo", "semi-optimal")
+    ]
+    gaps, row = np.subtract(*losses)[len(DUELS) // 2 :], evaluated[0][NASTY, "Elo"]
+    assert (row["log_loss_gap_high"] + row["log_loss_gap_low"]) / 2 == pytest.approx(gaps.mean())
+    runs = np.bincount(np.arange(len(gaps)) * 100 // len(gaps), gaps - gaps.mean())  # neighbours are not independent
+    assert row["log_loss_gap_high"] - gaps.mean() == pytest.approx(1.96 * np.linalg.norm(runs) / len(gaps), rel=0.1)
+
+
+def test_every_peer_learns(evaluated):
     rows = evaluated[0]
     for pool in (NASTY, "races"):
         for peer in ("Elo", "Glicko-2", "TrueSkill", "OpenSkill"):
             for row in (rows[pool, peer], rows[pool, f"{peer}, tuned"]):
                 assert row["log_loss"] < np.log(2)
-                assert (
-                    row["log_loss_gap_low"]
-                    < row["log_loss"] - rows[pool, "stream-rating"]["log_loss"]
-                    < row["log_loss_gap_high"]
-                )
             assert rows[pool, f"{peer}, tuned"]["settings"]
     assert (NASTY, "stream-rating, no margins") in rows
 

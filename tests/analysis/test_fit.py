@@ -96,6 +96,7 @@ def test_races_stand_ins_weights_and_voids():
     )
 
 
+@pytest.mark.slow
 def test_simulate_is_seeded_and_its_skills_can_be_found(tmp_path):
     flags = ("--matches", 4000, "--players", 40, "--team-size", 2, "--parties", 0.2, "--candidates", 8, "--drift", 1)
     events = cli("simulate", *flags, "--skills", tmp_path / "skills").stdout
@@ -105,6 +106,7 @@ def test_simulate_is_seeded_and_its_skills_can_be_found(tmp_path):
     assert np.corrcoef([(row["rating"], float(skills[name])) for name, row in rows.items()], rowvar=False)[0, 1] > 0.8
 
 
+@pytest.mark.slow
 def test_the_experiment_draws_its_pictures(tmp_path):
     assert b"semi-optimal" in cli("experiment", tmp_path, "--seeds", 1).stdout
     assert [(tmp_path / name).read_bytes()[:4] for name in ("convergence.png", "rates.png")] == [b"\x89PNG"] * 2
@@ -125,3 +127,13 @@ def test_every_pool_has_the_same_columns():
     header, *rows = cli("fit", "-", "--format", "csv", "--pairs", 3, stdin=jsonl(events)).stdout.decode().splitlines()
     assert header.endswith("group,vs_1,vs_2,vs_3")
     assert len(rows) == 6
+
+
+def test_a_pools_max_gap_holds_and_a_repeated_forget_counts_once(tmp_path):
+    (config := tmp_path / "gap.toml").write_text("[pools.default]\nmax_gap = 1")
+    forget, dated = {"type": "forget", "id": "f", "player": "a"}, [f"2020-01-0{n}" for n in range(1, 6)]
+    events = [*({"winner": "a", "loser": "b", "time": time} for time in dated), forget, *wins("a", "b", 2), forget]
+    events.append({"winner": "c", "loser": "b", "time": "2025-01-01"})
+    done = cli("fit", "-", "--format", "json", "--config", config, stdin=jsonl(events), status=1)
+    assert "too-far-ahead" in done.stderr
+    assert {row["player"]: row["games"] for row in json.loads(done.stdout)} == {"a": 2, "b": 7}

@@ -78,6 +78,7 @@ def test_flags_beat_variables_which_beat_the_file(file, tmp_path):
     assert [outcome.epoch for outcome in expected] == [2, 3]
 
 
+@pytest.mark.slow
 def test_each_mistake_gets_one_line(file, tmp_path):
     (tmp_path / "typo.toml").write_text('persets = "static"')
     (tmp_path / "cut.jsonl.gz").write_bytes(gzip.compress(jsonl(EVENTS))[:200])

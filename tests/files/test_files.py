@@ -333,6 +333,7 @@ def test_frames_in_and_out(read, library):
 @pytest.mark.parametrize(
     "way", ["semicolons", "quoted", "%d/%m/%Y", "%B %d, %Y", "xlsx", "Parquet", "JSON", "JSONL", "gzip", "PGN", "races"]
 )
+@pytest.mark.slow
 def test_no_mutation_of_a_file_crashes_the_reader(read, way):
     sample = (SAVED_AGAIN | {"PGN": PGN, "races": "race,driver,team,points,date\n1,a,x,1,2024\n1,b,y,2,2024\n"})[way]
     sample, rng, outcomes = sample.encode() if isinstance(sample, str) else sample, random.Random(way), set()
@@ -380,6 +381,7 @@ def zipped(size):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_within_1_gib(tmp_path, name, make, told):
     with (tmp_path / name).open("wb") as file:
         file.write(make())

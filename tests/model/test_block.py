@@ -86,6 +86,7 @@ def five_a_side(seed):
     return np.mean([abs(each.rating - skill[int(each.player)]) < 1.96 * each.sigma for each in rater.leaderboard()])
 
 
+@pytest.mark.slow
 def test_intervals_hold_the_true_skill_in_lasting_teams():
     held = np.mean([five_a_side(seed) for seed in range(20)])
     print(f"{held:.1%} of the intervals hold")

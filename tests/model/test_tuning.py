@@ -10,7 +10,6 @@ from benchmarks import ladders
 from stream_rating import Rater
 from stream_rating.analysis import experiment
 from stream_rating.analysis.simulate import Simulation, World, as_events
-from stream_rating.model import parameters
 from stream_rating.model.compiled.dual import LANES
 from stream_rating.model.state import SCALE
 from stream_rating.model.steps.tuning import ENTRANT, covariance
@@ -21,6 +20,7 @@ REQUIRED = {"football": 0.5480, "nfl": 0.6280, "atp": 0.6000, "atp-doubles": 0.6
 
 
 @pytest.mark.parametrize("name", REQUIRED)
+@pytest.mark.slow
 def test_real_histories_with_default_settings(name):
     outcomes = (
         Rater().rate_many(map(json.loads, gzip.decompress(data(f"{name}.jsonl.gz").read_bytes()).splitlines())).outcomes
@@ -131,22 +131,26 @@ def test_a_pool_recovers_from_a_broken_feed(result):
     assert abs(rater.describe()["learnt"]["home_advantage"]) < 25
 
 
-def test_a_million_coin_flips_keep_eta_within_its_bounds():
+def test_a_million_coin_flips_teach_that_nothing_can_be_predicted():
     rater, flips = Rater(), np.random.default_rng(0).integers(2, size=1_000_000)
     rater.rate_arrays(np.zeros_like(flips), np.ones_like(flips), flips, time=1e9 + 60 * np.arange(len(flips)), home=0)
     registry = rater._shard.registry
-    eta, model = registry.state.pools["eta"][0], parameters.compile_model(registry.models.default)
-    assert ((model["low"] <= eta) & (eta <= model["high"])).all()
+    learnt = rater.describe()["learnt"]
+    assert abs(learnt["home_advantage"]) < 100  # its bounds are ±364
+    assert learnt["drift_per_game"] < 1  # it starts at 3.3
+    assert rater.predict(teams=[[0], [1]], home=0).expected[0] == pytest.approx(0.5, abs=0.02)
     assert np.linalg.eigvalsh(covariance(registry.state.pools[0])).min() > 0
     assert all(abs(rating - 1500) < 600 for rating in ratings(rater).values())
 
 
+@pytest.mark.slow
 def test_on_fixed_skills_the_default_is_near_the_batch_fit():
     trials = [experiment.run(seed, np.array([20_000]), {"default": {}}) for seed in range(20)]
     print(experiment.over_batch(trials, "default"))
     assert experiment.over_batch(trials, "default") <= 1.5
 
 
+@pytest.mark.slow
 def test_under_matchmaking_the_default_soon_keeps_up_with_tuned_glicko():
     ours = ladders.play(ladders.DUELS, 100_000)
     assert ours.excess_loss(100_000) < 1.1 * ladders.tuned_glicko(ladders.DUELS, 100_000)

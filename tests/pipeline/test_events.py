@@ -21,7 +21,9 @@ def refusal_of(value):
 
 
 def test_an_outcome_has_the_contracts_fields():
-    outcome = json.loads(encode_outcome(Rater().rate(id=7, pool=1, time="2026-01-05T12:00:00Z", winner=2, loser="b", meta=[1])))
+    outcome = json.loads(
+        encode_outcome(Rater().rate(id=7, pool=1, time="2026-01-05T12:00:00Z", winner=2, loser="b", meta=[1]))
+    )
     first, _ = outcome.pop("changes")
     assert outcome == {
         "v": 1,

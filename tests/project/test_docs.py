@@ -20,6 +20,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
@@ -47,7 +48,7 @@ def test_a_pages_examples_run_and_its_links_lead_somewhere(page, tmp_path, monke
 
 def test_every_setting_reason_role_metric_and_page_is_listed():
     def missing(page, names):
-        return [name for name in names if f"`{name}" not in (ROOT / "docs" / page).read_text()]
+        return [name for name in names if not re.search(f"`{name}(_total)?`", (ROOT / "docs" / page).read_text())]
 
     settings = [name.removesuffix("_file") for kind in (Model, Deployment, Layout) for name in kind.model_fields]
     metrics = [

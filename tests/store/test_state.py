@@ -5,6 +5,7 @@ import json
 import shutil
 import sqlite3
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -77,6 +78,7 @@ def test_the_window_holds_exactly_its_last_ids():
     assert rater.rate(match(899))
 
 
+@pytest.mark.slow
 def test_by_default_a_million_ids_outlive_a_restart(tmp_path):
     rater = Rater()
     for start in range(0, 1_000_000, 10_000):
@@ -125,3 +127,10 @@ def test_a_file_of_format_1_opens_whole():
     assert rater.rate(expected["repeat"]) is None
     for event, afters in expected["next"]:
         assert [change.after for change in rater.rate(event).changes] == pytest.approx(afters)
+
+
+def test_a_pool_named_by_a_number_and_numpy_settings_survive_a_save(tmp_path):
+    rater = Rater(initial=np.float64(1000), provisional_games=np.int64(1), pools={7: {"rule": "elo"}})
+    assert rater.rate(match(1, pool=7)).changes[0].after == 1016
+    rater.save(tmp_path / "state")
+    assert Rater.load(tmp_path / "state").rate(match(2, pool=7)) == rater.rate(match(2, pool=7))

@@ -1,5 +1,6 @@
 """The first release, taken from git, for the tests and benchmarks that run beside it."""
 
+import json
 import os
 import subprocess
 import sys
@@ -33,3 +34,18 @@ def released_python():
 def released():
     """The release's command line."""
     return *released_python(), "-m", "stream_rating"
+
+
+def assert_alike(ours, theirs):
+    """Output records are equal, but that ratings may differ by 0.01 points and expected scores by as much as that makes."""
+    assert len(ours) == len(theirs)
+    for mine, other in zip(map(json.loads, ours), map(json.loads, theirs), strict=True):
+        gaps = [100 * (a - b) for a, b in zip(mine.pop("expected", []), other.pop("expected", []), strict=True)]
+        for a, b in zip(mine["changes"], other["changes"], strict=True):
+            gaps += [
+                a.pop(name) - b.pop(name)
+                for name in ("before", "drift", "delta", "after", "sigma")
+                if b[name] is not None
+            ]
+        assert mine == other
+        assert max(map(abs, gaps), default=0) <= 0.01, mine

@@ -6,6 +6,7 @@ import sys
 
 from stream_rating.cli import main
 from stream_rating.shard.shard import Shard
+from stream_rating.worker import runner
 from stream_rating.worker.kafka.log import KafkaLog
 
 commit, run = KafkaLog.commit, Shard.run
@@ -34,6 +35,12 @@ async def die_in_a_season(self, writes, group_offsets=None):
         os._exit(9)
 
 
+async def die_in_a_migration(self, writes, group_offsets=None):
+    await commit(self, writes, group_offsets)
+    if any(message[0].startswith(b"/blocks/") for messages in writes.values() for message in messages):
+        os._exit(9)
+
+
 def bug(self, records, emit):
     step = run(self, records, emit)
     assert not records
@@ -44,6 +51,8 @@ if __name__ == "__main__":
     fault = sys.argv.pop(1)
     if fault == "bug":
         Shard.run = bug
+    elif fault == "migration":
+        runner._OPENING_BYTES, KafkaLog.commit = 1, die_in_a_migration
     else:
         KafkaLog.commit = {"split": split_commit, "hang": hang, "season": die_in_a_season}[fault]
     main()

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Exit, Option
 
 from stream_rating.cli import options
-from stream_rating.cli.paths import check_paths
 from stream_rating.cli.terminal import say
 
 _NOTE = "In brackets: the gap to stream-rating, with its 95% interval. Lower is better, except for accuracy."
@@ -30,10 +29,8 @@ def evaluate(
 ) -> None:
     """Compare rules on your matches: each predicts every match before it learns it, and the second half is scored."""
     from stream_rating.analysis.evaluate import compare, contest, elo, for_people
-    from stream_rating.cli.inputs import Inputs, layout_flags
+    from stream_rating.cli.inputs import Inputs, record, settings_of
     from stream_rating.cli.listings import Listing, show_listings
-    from stream_rating.cli.recording import record
-    from stream_rating.config import load
 
     if report:
         from stream_rating.analysis.report import page, section
@@ -44,12 +41,8 @@ def evaluate(
             say("Glicko-2, TrueSkill and OpenSkill are left out: install the extra, as in pip install '.[peers]'.")
             peers = False
 
-    check_paths(files, [report], config)
-    settings = load(
-        config,
-        {"preset": preset, "rule": rule, "restriction": restriction}
-        | layout_flags(column, pool, day_first, keep_order),
-    )
+    options.check_paths(files, [report], config)
+    settings = settings_of(locals())
     histories, status = record(inputs := Inputs(files, settings), settings.models)
     listings, sections = [], list[str]()
     for history in sorted(histories, key=lambda history: -len(history.matches)):

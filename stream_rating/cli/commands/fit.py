@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Exit, Option
 
 from stream_rating.cli import options
-from stream_rating.cli.paths import check_paths
 
 
 def fit(
@@ -26,12 +25,10 @@ def fit(
 ) -> None:
     """Fit ratings to all matches at once, with 95% intervals. Their order makes no difference."""
     from stream_rating.cli.fit_report import report_fits
-    from stream_rating.cli.inputs import Inputs, layout_flags
-    from stream_rating.cli.recording import record
-    from stream_rating.config import load
+    from stream_rating.cli.inputs import Inputs, record, settings_of
 
-    check_paths(files, [seeds], config)
-    settings = load(config, layout_flags(column, pool, day_first, keep_order))
+    options.check_paths(files, [seeds], config)
+    settings = settings_of(locals())
     histories, status = record(inputs := Inputs(files, settings), settings.models)
     report_fits(histories, settings.models, inputs.names, anchor, pairs, seeds, top, format)
     raise Exit(status)

@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from stream_rating.cli import options
-from stream_rating.cli.paths import check_paths
 from stream_rating.cli.terminal import Refusals, say, write
 
 
@@ -28,11 +27,14 @@ def import_ratings(
     day_first: options.DayFirst = None,
     config: options.Config = None,
 ) -> None:
-    """Turn another system's ratings into seed events that keep its win probabilities, as JSONL for `rate` or `send`."""
+    """Turn another system's ratings into seed events.
+
+    They keep its win probabilities, and are written as JSONL for `rate` or `send`.
+    """
     from stream_rating.config import load
     from stream_rating.files.ratings import Conversion, points_per_unit, read_seeds
 
-    check_paths([file])
+    options.check_paths([file])
     models = load(config, {}).models
     if start is None and scale != Scale.same:
         start = 25 if scale == Scale.trueskill else 1500

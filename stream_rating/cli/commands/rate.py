@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Exit, Option
 
 from stream_rating.cli import options
-from stream_rating.cli.paths import check_paths
 from stream_rating.cli.terminal import say
 from stream_rating.contract.errors import RatingError
 
@@ -38,21 +37,17 @@ def rate(
     Exits with 0 if all were rated, 1 if some were refused, and 2 if nothing could be done.
     """
     from stream_rating.cli.file_run import FileRun
-    from stream_rating.cli.inputs import Inputs, layout_flags
+    from stream_rating.cli.inputs import Inputs, settings_of
     from stream_rating.cli.leaderboards import leaderboards
     from stream_rating.cli.listings import show_listings
     from stream_rating.cli.player_history import Follower, check_plot
-    from stream_rating.config import load, load_function
+    from stream_rating.config import load_function
 
     gc.freeze()  # or Python would search all of numba for cycles as it exits
     if plot:
         check_plot(plot, player)
-    check_paths(files, [state, None if events == "-" else events, rejects, plot], config)
-    settings = load(
-        config,
-        {"preset": preset, "rule": rule, "restriction": restriction}
-        | layout_flags(column, pool, day_first, keep_order),
-    )
+    options.check_paths(files, [state, None if events == "-" else events, rejects, plot], config)
+    settings = settings_of(locals())
     function = load_function(transform) if transform else None
     inputs = Inputs(files, settings, raw=bool(function))
     follower = None if player is None else Follower(player, inputs.names)

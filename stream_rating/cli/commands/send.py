@@ -3,7 +3,6 @@
 from typer import Exit
 
 from stream_rating.cli import options
-from stream_rating.cli.paths import check_paths
 from stream_rating.cli.terminal import say
 
 
@@ -24,17 +23,12 @@ def send(
     """
     import asyncio
 
-    from stream_rating.cli.inputs import Inputs, layout_flags
-    from stream_rating.config import load
+    from stream_rating.cli.inputs import Inputs, settings_of
     from stream_rating.worker import diagnostics
     from stream_rating.worker.kafka import send
 
-    check_paths(files)
-    settings = load(
-        config,
-        {"broker": broker, "app_id": app_id, "partitions": partitions}
-        | layout_flags(column, pool, day_first, keep_order),
-    )
+    options.check_paths(files)
+    settings = settings_of(locals())
     diagnostics.configure(settings.deployment)
     inputs = Inputs(files, settings)
     sent, topic = asyncio.run(send.send(settings.deployment, iter(inputs), inputs.refuse))

@@ -2,13 +2,13 @@
 
 import math
 
-from stream_rating.model.compiled.dual import LANES, Dual, constant, load, store, value
+from stream_rating.model.compiled.dual import LANES, Dual, constant, exp, inverse_root, load, store, value
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import NOBODY, SCALE, State
-from stream_rating.model.steps import dynamics
 from stream_rating.model.steps.game import Game, days_idle
 from stream_rating.model.steps.tuning import Eta
 
+GROWTH_GAMES = 1000
 _SURE = 1e-12  # the variance of a stand-in with a rating
 
 
@@ -19,6 +19,26 @@ def is_known(state: State, slot: int) -> bool:
 
 
 @step
+def _widen(variance: Dual, days: float, eta: Eta) -> tuple[Dual, float]:
+    """The variance after drift, and the factor on its row and column of Φ that holds it to its ceiling."""
+    ceiling = max(1.0, value(eta.variance), value(variance))
+    wider = variance + eta.per_day * days + eta.per_game
+    return wider, 1.0 if value(wider) <= ceiling else inverse_root(value(wider) / ceiling)
+
+
+@step
+def _reversion(days: float, eta: Eta) -> Dual:
+    """The share of a lead that outlasts this many days."""
+    return exp(eta.reversion * -days)
+
+
+@step
+def _practice(games: int, eta: Eta) -> Dual:
+    """What a player gains by playing one more game."""
+    return eta.growth * (1 / (games + 10) if games < GROWTH_GAMES else 0.0)
+
+
+@step
 def drift(state: State, game: Game, eta: Eta, i: int) -> float:
     """Brings a seat's θ and variance up to the match. Returns the factor by which its row and column of Φ shrank."""
     seat, work = game.seats[i], game.work[i]
@@ -26,12 +46,12 @@ def drift(state: State, game: Game, eta: Eta, i: int) -> float:
     if is_known(state, seat.player):
         player = state.players[seat.player]
         days = days_idle(player, game.match)
-        theta, left = (load(player.rating, 0) - game.model.initial) * (1 / SCALE), dynamics.reversion(days, eta)
+        theta, left = (load(player.rating, 0) - game.model.initial) * (1 / SCALE), _reversion(days, eta)
         before, work.keeps = value(theta), value(left)
-        theta = theta * left + dynamics.practice(player.games, eta)
-        variance, shrink = dynamics.widen(load(work.phi, own), days, eta)
+        theta = theta * left + _practice(player.games, eta)
+        variance, shrink = _widen(load(work.phi, own), days, eta)
     elif math.isnan(seat.stand_in):
-        theta, variance = eta.entrant + dynamics.practice(0, eta), eta.variance
+        theta, variance = eta.entrant + _practice(0, eta), eta.variance
     else:
         theta, variance = constant((seat.stand_in - game.model.initial) / SCALE), constant(_SURE)
     work.drift = value(theta) - before
@@ -48,7 +68,7 @@ def drift(state: State, game: Game, eta: Eta, i: int) -> float:
 
 @step
 def covariance(game: Game, t: int, u: int) -> Dual:
-    """Of two teams' strengths."""
+    """The covariance of two teams' strengths."""
     total: Dual = constant(0.0)
     for i in range(game.teams[t].low, game.teams[t].high):
         work = game.work[i]

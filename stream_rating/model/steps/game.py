@@ -9,44 +9,26 @@ from stream_rating.contract.events import MAX_PLAYERS, MAX_TEAMS
 from stream_rating.model import convergence
 from stream_rating.model.compiled.dual import LANES
 from stream_rating.model.compiled.jit import spliced, step
-from stream_rating.model.state import DAY_S, MAX_BLOCK, NOBODY, SCALE, UNSAVED, Array, Record, State
+from stream_rating.model.state import DAY_S, MAX_BLOCK, NOBODY, SCALE, UNSAVED, Array, Record, State, record_type
 
-_WORK = np.dtype(
-    [
-        ("moves", "?"),  # a stored player who learns from this match
-        ("share", "f8"),  # of their team's strength
-        ("x", "f8"),  # their entry in the design vector at hand
-        ("block", "i8"),
-        ("at", "i8"),
-        ("low", "i8"),  # seats low to high form the block that they will leave in
-        ("high", "i8"),
-        ("drift", "f8"),
-        ("keeps", "f8"),  # the share of their past changes that this match leaves in place
-        ("theta", "f8", LANES),
-        ("delta", "f8", LANES),
-        ("gain", "f8", LANES),  # their entry of Φx
-        ("phi", "f8", MAX_BLOCK * LANES),  # their row, from seat `low` on
-    ],
-    align=True,
+_WORK = record_type(
+    ("moves", "?"),  # a stored player who learns from this match
+    ("share", "f8"),  # of their team's strength
+    ("x", "f8"),  # their entry in the design vector at hand
+    ("block at", "i8"),
+    ("low high", "i8"),  # seats low to high form the block that they will leave in
+    ("drift", "f8"),
+    ("keeps", "f8"),  # the share of their past changes that this match leaves in place
+    ("theta delta", ("f8", LANES)),
+    ("gain", ("f8", LANES)),  # their entry of Φx
+    ("phi", ("f8", MAX_BLOCK * LANES)),  # their row, from seat `low` on
 )
-_TEAM = np.dtype(
-    [
-        ("low", "i8"),
-        ("high", "i8"),
-        ("size", "f8"),
-        ("rank", "f8"),
-        ("score", "f8"),
-        ("expected", "f8"),
-        ("drawn", "f8"),
-        ("quality", "f8"),
-        ("ahead", "f8"),  # of its strength, at the iterates of an averaging rule
-        ("order", "i8"),
-        ("strength", "f8", LANES),
-        ("variance", "f8", LANES),
-        ("precision", "f8", MAX_BLOCK * LANES),  # what the result says, against each opponent
-        ("pull", "f8", MAX_BLOCK * LANES),
-    ],
-    align=True,
+_TEAM = record_type(
+    ("low high order", "i8"),
+    ("size rank score expected drawn quality", "f8"),
+    ("ahead", "f8"),  # of its strength, at the iterates of an averaging rule
+    ("strength variance", ("f8", LANES)),
+    ("precision pull", ("f8", MAX_BLOCK * LANES)),  # what the result says, against each opponent
 )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.model import edits, parameters
 from stream_rating.model.state import NOBODY
-from stream_rating.model.steps.dynamics import GROWTH_GAMES
+from stream_rating.model.steps.forecast import GROWTH_GAMES
 from stream_rating.pool import ledger
 from stream_rating.pool.controls.base import Control, Effect
 from stream_rating.pool.ids import VOIDED, key_of

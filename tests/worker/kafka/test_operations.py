@@ -51,6 +51,9 @@ def test_a_forgotten_player_leaves_the_changelogs_and_the_ratings_topic(app):
     worker.stop()
     worker = app.start().ready()
     assert [worker.request(f"/v1/pools/default/players/{name}")[0] for name in ("erase-me", "q1")] == [404, 200]
+    assert ("default", "q1") in listed_ratings(app)
+    app.send([{"type": "forget", "player": "q1"}])  # while the topic is off
+    until(lambda: ("default", "q1") not in listed_ratings(app))
 
 
 def test_the_documented_rebuild_with_input_still_arriving(app, tmp_path):

@@ -8,10 +8,12 @@ from aiokafka import TopicPartition, errors
 from aiokafka.protocol.transaction import EndTxnRequest
 from confluent_kafka import TopicPartition as Partition
 
+from stream_rating.worker.kafka import clients
 from stream_rating.worker.kafka.clients import Reader, Writer
 from stream_rating.worker.kafka.topics import home_of
 from stream_rating.worker.log import Interrupted
 from tests.support import as_bytes, until
+from tests.support.chaos import assert_equals_rate
 from tests.support.feeds import match
 
 
@@ -114,15 +116,26 @@ def test_a_forwarded_backfill_is_stamped_now_and_keeps_its_time_and_origin(app):
     assert worker.metric("forwards_total") == 2
 
 
-def test_tombstones_outlast_a_restore(app):
-    app.start("--partitions", 1).ready()
-    for changelog in (app.theta, app.phi):
-        config = app.cluster.config(changelog)
-        assert config["cleanup.policy"] == "compact"
-        assert int(config["delete.retention.ms"]) >= 86_400_000
+def test_a_restore_that_misses_every_tombstone_gives_the_same_ratings(app):
+    worker, values = (
+        app.start("--partitions", 1).ready(),
+        [as_bytes(match(n, winner=f"w{n % 500}")) for n in range(6000)],
+    )
+    for count in range(500, 5001, 500):
+        app.send(values[count - 500 : count])
+        app.wait_for(app.changes, count)
+    worker.stop()
+    rows = app.cluster.read(app.theta)
+    deleted = {each.key() for each in rows if each.value() is None}
+    assert deleted
+    for row in (each for each in rows if each.key() in deleted and each.value()):
+        app.cluster.produce(app.theta, [row.value()], key=row.key())
+    app.start()
+    app.send(values[5000:])
+    assert_equals_rate(app, values)
 
 
-def test_a_marker_emptied_by_compaction_is_read_past(app):
+def test_a_marker_emptied_by_compaction_is_read_past(app, monkeypatch):
     cluster, topic = app.cluster, app.theta
     cluster.create(
         topic, 1, cleanup_policy="compact", segment_ms=100, delete_retention_ms=1, min_cleanable_dirty_ratio=0
@@ -131,10 +144,15 @@ def test_a_marker_emptied_by_compaction_is_read_past(app):
     producer.init_transactions()
     producer.begin_transaction()
     cluster.produce(topic, [b"old"], producer, key="k")
-    producer.commit_transaction()
-    for _ in range(8):  # the cleaner drops the record, and two passes later empties its marker
-        cluster.produce(topic, [b"new"], key="k")
-        time.sleep(0.7)
+    cluster.producer(transactional_id=app.name).init_transactions()  # aborts it under a new epoch, as a new owner does
+    emptied, contains = [], clients._Records._contains_abort_marker
+
+    def note_if_empty(self, batch):
+        markers = list(batch)
+        emptied.extend([batch.base_offset] if not markers else [])
+        return contains(self, iter(markers))
+
+    monkeypatch.setattr(clients._Records, "_contains_abort_marker", note_if_empty)
 
     async def read():
         reader, at = Reader({"bootstrap_servers": cluster.address}), TopicPartition(topic, 0)
@@ -146,7 +164,8 @@ def test_a_marker_emptied_by_compaction_is_read_past(app):
         finally:
             await reader.discard()
 
-    assert asyncio.run(read()).value == b"new"
+    # The cleaner drops the record, and two passes later empties its marker.
+    until(lambda: cluster.produce(topic, [b"new"], key="k") or (asyncio.run(read()).value == b"new" and emptied), 40)
 
 
 def test_records_too_large_for_our_topics_are_refused_and_batches_are_cut_to_fit(app):

@@ -1,0 +1,89 @@
+"""Thousands of seeded schedules of crashes, lost answers, zombies and rebalances, each beside one plain run."""
+
+import asyncio
+import itertools
+import json
+import logging
+import math
+import random
+from collections import Counter
+from functools import cache
+
+import pytest
+
+from stream_rating.contract.settings import Models
+from stream_rating.pipeline import cost
+from stream_rating.pipeline.core import Pipeline, Sent
+from stream_rating.pipeline.encode import encode_outcome
+from stream_rating.pool.controls import season
+from stream_rating.pool.registry import Registry
+from stream_rating.store import save
+from stream_rating.store.schema import Damaged
+from tests.support import as_bytes
+from tests.support.feeds import mixed
+from tests.support.memory_log import MemoryBroker, MemoryLog, simulated_loop
+from tests.support.simulation import run_schedule, topics_with
+
+POOLS = ["a", "b", "d"]
+MODELS = Models(id_window=12, void_reach=6, pools={"b": {"rule": "glicko"}})
+TOPICS = topics_with(shards=2, inputs=3)
+
+
+@pytest.fixture(autouse=True)
+def small_steps(monkeypatch, caplog):
+    """So that a few records take several steps, a season spans commits, and segments are retired."""
+    caplog.set_level(logging.ERROR)
+    monkeypatch.setattr(cost, "STEP", 2000)
+    monkeypatch.setattr(cost, "BATCH", 1000)
+    monkeypatch.setattr(season, "PART", 3)
+    monkeypatch.setattr(save, "SLACK", 20)
+
+
+@cache
+def plain_run(feed):
+    sent = list(itertools.islice(mixed(feed, POOLS, players=11), 36))
+    sent.insert(24, ("a", as_bytes({"type": "season", "pool": "a", "carry": 0.5})))
+    outcomes = []
+    step = Pipeline(Registry(MODELS)).run([Sent(value, 1) for _, value in sent], outcomes.extend, math.inf)
+    outcomes.sort(key=lambda each: each.pool)
+    return sent, list(map(encode_outcome, outcomes)), Counter(refusal.reason for _, refusal in step.refusals)
+
+
+def differs(runner, seed, log=MemoryLog):
+    sent, changes, reasons = plain_run(seed % 50)
+    broker = MemoryBroker(TOPICS, rng := random.Random(seed), fault_rate=0.05)
+    partitions = {pool: rng.randrange(3) for pool in POOLS}  # so that some are forwarded
+    records = [(partitions[pool], value, 1) for pool, value in sent]
+    runner.run(run_schedule(broker, MODELS, [records[:20], records[20:]], faults=1, log=log))
+    published = [each.value for each in sorted(broker.read(TOPICS.changes), key=lambda each: each.key)]
+    refused = Counter(json.loads(each.value)["reason"] for each in broker.read(TOPICS.rejects))
+    return (published, refused) != (changes, reasons), broker.faults
+
+
+@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (500, 1000, 1500))])
+def test_every_schedule_gives_the_plain_runs_output(first):
+    faults = Counter()
+    with asyncio.Runner(loop_factory=simulated_loop) as runner:
+        for seed in range(first, first + 500):
+            wrong, met = differs(runner, seed)
+            assert not wrong, f"seed {seed}"
+            faults += met
+    assert min(faults[each] for each in ("crash", "rebalance", "zombie", "fenced", "lost commit", "lost answer")) > 50
+
+
+class Unfenced(MemoryLog):
+    async def commit(self, writes, group_offsets=None):
+        self._epoch = self._broker.epochs[self._partition]
+        await super().commit(writes, group_offsets)
+
+
+class OutputApart(MemoryLog):
+    async def commit(self, writes, group_offsets=None):
+        await super().commit({to: writes.pop(to) for to in list(writes) if to[0] == TOPICS.changes})
+        await super().commit(writes, group_offsets)
+
+
+@pytest.mark.parametrize("log", [Unfenced, OutputApart])
+def test_the_schedules_find_a_broken_log(log):
+    with asyncio.Runner(loop_factory=simulated_loop) as runner, pytest.raises((AssertionError, Damaged)):
+        assert not any(differs(runner, seed, log)[0] for seed in range(100))
