@@ -123,7 +123,7 @@ class Settings(NamedTuple):
 
 
 def load(path: Path | None, flags: Mapping[str, Any]) -> Settings:
-    """Flags that are None were not given."""
+    """Merges the TOML file, the environment and the flags into `Settings`. A flag that is None was not given."""
     values = _read(path) if path else {}
     for kind in (Deployment, _ModelFromEnvironment):
         values |= EnvSettingsSource(kind)()

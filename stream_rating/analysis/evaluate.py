@@ -1,4 +1,4 @@
-"""Rules side by side, each predicting every match before it learns it. The second half of a history is scored."""
+"""Compares rating rules on a history. Each predicts every match before learning it, and the second half is scored."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
@@ -17,7 +17,7 @@ METRICS = ("log_loss", "brier", "accuracy", "calibration")
 
 
 class Rival(NamedTuple):
-    """`predict` gives each pair's expected score, under the settings that it is given as keywords."""
+    """A rule to compare with. `predict` takes settings as keywords, and returns each pair's expected score."""
 
     name: str
     predict: Callable[..., Array]
@@ -32,14 +32,14 @@ class Scores(NamedTuple):
     settings: Mapping[str, float]
 
     def metrics(self, counts: Array) -> Array:
-        """METRICS, when each block is taken so many times. `counts` may have a leading axis."""
+        """Computes METRICS with each block of matches weighted by `counts`, which may have a leading axis."""
         sums, bins = counts @ self.sums, np.tensordot(counts, self.bins, 1)
         miss = abs(bins[..., 1, :] - bins[..., 2, :]).sum(axis=-1, keepdims=True)
         return np.asarray(np.concatenate([sums[..., 1:], miss], axis=-1) / sums[..., :1])
 
 
 def score(pairs: Pairs, p: Array, settings: Mapping[str, float]) -> Scores:
-    """A match of many teams counts once: as the mean over its pairs."""
+    """Scores the predictions `p` against the results. A match of many teams counts once, as the mean over its pairs."""
     match, y, p = pairs.match_of_team[pairs.first], pairs.result, p.clip(1e-12, 1 - 1e-12)
     share, count = 2 / (pairs.teams_in_match * (pairs.teams_in_match - 1)), int(match[-1]) + 1
     loss = -(y * np.log(p) + (1 - y) * np.log(1 - p))
@@ -64,7 +64,7 @@ def elo(model: Model) -> Rival:
 
 
 def contest(history: History, model: Model, rivals: list[Rival], tuning: Callable[[str], None]) -> dict[str, Scores]:
-    """Ours comes first. `tuning` is told of each search as it begins."""
+    """Scores `model`, then each rival untuned and tuned. Calls `tuning` with a progress message before each search."""
     pairs = pairs_of(history)
     scores = {OURS: score(pairs, _predict_with(model, history), {})}
     if model.is_tuned and not np.isnan(history.seats["score"]).all():
@@ -119,7 +119,7 @@ def compare(scores: Mapping[str, Scores]) -> Iterator[dict[str, Any]]:
 
 
 def for_people(row: Mapping[str, Any]) -> dict[str, str]:
-    """A row of `compare`, with each gap to ours beside its figure."""
+    """Formats a row of `compare` for display: each metric, followed by its gap to our rule."""
     cells = {"rule": row["rule"]}
     for metric in METRICS:
         low, high = row[f"{metric}_gap_low"], row[f"{metric}_gap_high"]

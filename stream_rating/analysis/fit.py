@@ -30,7 +30,7 @@ class Design(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """By player. Sigma is that of the distance from the pool's mean, since ratings are known only up to a shift."""
+    """Fitted ratings, by player. Sigma is the error of the distance from the pool's mean, as ratings have no origin."""
 
     rating: Array
     sigma: Array
@@ -51,7 +51,7 @@ class Fit(NamedTuple):
         return 1 + surely_above, len(low) - surely_below
 
     def chances(self, players: Array) -> Array:
-        """The expected score of each of these against each."""
+        """Returns the matrix of expected scores of each of `players` against each other."""
         return np.asarray(expit(np.subtract.outer(self.rating[players], self.rating[players]) / SCALE))
 
 
@@ -75,7 +75,7 @@ def fit(history: History, model: Model) -> Fit:
 
 
 def _design(history: History, model: Model) -> tuple[Design, Array]:
-    """Also 1 for each pair whose first team is at home, and -1 if its second is."""
+    """Builds the design, and a home column: 1 for a pair whose first team is at home, and -1 if the second is."""
     seats, matches, pairs = history.seats, history.matches, pairs_of(history)
     team = pairs.team_of_seat
     size = np.bincount(team, seats["weight"])

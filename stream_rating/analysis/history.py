@@ -36,7 +36,7 @@ class History(NamedTuple):
         return self._replace(matches=self.matches[:count], seats=self.seats[: self.matches["seats"][:count].sum()])
 
     def replay(self, model: Model) -> tuple[Registry, Array, Array]:
-        """Rates it from the start. Returns the pool as it ends, a CHANGE for each seat, and each pair's prediction."""
+        """Rates the history afresh. Returns the final registry, a CHANGE row per seat, and each pair's prediction."""
         registry = Registry(Models.of(model))
         pool = registry.add(registry.find_or_draft(self.pool))
         pool.check_size(int(self.matches["seats"].max(initial=0)), self.names)
@@ -111,7 +111,7 @@ class Recorder(Pipeline):
         return Effect()
 
     def histories(self) -> Iterator[History]:
-        """A forgotten player's matches still count, but the player's name is empty."""
+        """Yields each pool's History, less voided matches. A forgotten player's matches count, under an empty name."""
         matches, seats = np.frombuffer(self._matches, MATCH), np.frombuffer(self._seats, SEAT)
         starts = matches["seats"].cumsum() - matches["seats"]
         by_pool = np.split(np.argsort(matches["pool"], kind="stable"), np.bincount(matches["pool"]).cumsum())

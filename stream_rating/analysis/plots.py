@@ -1,4 +1,4 @@
-"""Figures. They need the extra `plots`."""
+"""Draws the commands' figures with matplotlib, which comes with the `plots` extra."""
 
 import io
 import warnings
@@ -104,7 +104,7 @@ def calibration(scores: Mapping[str, Scores]) -> Figure:
 
 @style
 def histories(players: Mapping[str, tuple[Array, Array, Array]]) -> Figure:
-    """From each player's times or match numbers, ratings and sigmas. One player alone gets a 95% band."""
+    """Plots each player's rating by time or match number. A single player also gets a 95% band."""
     axes = _small()
     for name, (when, rating, sigma) in players.items():
         label = " " + "".join(filter(str.isprintable, name))[:24]  # without the space, `_x` would be hidden
@@ -128,7 +128,7 @@ def _with_legend(axes: Any) -> Figure:
 
 
 def as_svg(figure: Figure) -> str:
-    """With its text as text, which the browser's fonts can show in any script."""
+    """Returns the figure as SVG. Labels stay text, so that the browser's fonts can show any script."""
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings(action="ignore"):
         figure.savefig(
             text := io.StringIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])

@@ -1,4 +1,4 @@
-"""An evaluation as one self-contained page."""
+"""Renders the results of `evaluate` as a self-contained HTML page."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape

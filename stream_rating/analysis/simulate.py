@@ -1,4 +1,4 @@
-"""A ladder whose true skills are known."""
+"""Simulates matches on a ladder whose players' true skills are known."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _LEARNING_GAMES = 50  # after which a newcomer has all but 1/e of their gain
 
 @dataclass(frozen=True)
 class World:
-    """Skills, drift and gains are in rating points."""
+    """The settings of a simulated ladder. Skills, drift and gains are in rating points."""
 
     players: int = 100  # seats, each held by one player at a time
     skill_sd: float = 200
@@ -58,7 +58,7 @@ class Simulation:
 
     @property
     def skill(self) -> Array:
-        """By seat, as a lead over the initial rating."""
+        """The true skill of each seat's current player, as a lead over the initial rating."""
         skill: Array = self._talent - self._to_gain
         return skill
 
@@ -71,7 +71,7 @@ class Simulation:
         return units + [[alone] for alone in range(seat, world.players)]
 
     def play(self, count: int, ratings: Array | None = None) -> Round:
-        """The next matches, all made from these ratings, which are by seat."""
+        """Simulates the next `count` matches. Matchmaking uses the same `ratings`, indexed by seat, for all."""
         world, random = self.world, self._random
         queues = self._queue(count, max(world.candidates + 1, 2 * world.team_size + 2))
         if world.candidates and ratings is not None:
@@ -91,7 +91,7 @@ class Simulation:
         return np.searchsorted(self._odds[:-1], self._random.random((count, length)))
 
     def _fill(self, queue: list[int]) -> list[list[int]]:
-        """Deals the first units that fit to the emptier side."""
+        """Forms two teams from the queue: each solo player or party joins the smaller team, if there is room."""
         size = self.world.team_size
         for _ in range(1000):
             sides, taken = [list[int](), list[int]()], set[int]()

@@ -1,4 +1,4 @@
-"""What the demo's matches go through: a local Kafka and a worker, or the same shard code in this process."""
+"""The demo's two ways to rate matches: through a local Kafka and a worker, or with a shard in this process."""
 
 import asyncio
 import math

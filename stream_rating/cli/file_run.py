@@ -1,4 +1,4 @@
-"""One run of a shard over files."""
+"""Rates the input files of `stream-rating rate` with one shard, and writes the outputs and the state file."""
 
 from contextlib import ExitStack
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Rows for each pool, as a table for people or as CSV or JSON for programs."""
+"""Prints each pool's rows, as a table for people or as CSV or JSON for programs."""
 
 import csv
 import io
@@ -85,7 +85,7 @@ def _as_csv(rows: Iterator[Mapping[str, Any]]) -> Iterator[bytes]:
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet takes a cell for text, and not for a formula, if it begins with an apostrophe."""
+    """Makes a value safe for CSV: text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, bool):
         return str(value).lower()
     return (

@@ -46,7 +46,7 @@ KeepOrder = Annotated[bool | None, Option("--keep-order", help="Rate a table's r
 
 
 def check_paths(files: Sequence[str], outputs: Sequence[str | Path | None] = (), config: Path | None = None) -> None:
-    """Runs before any work is done, or any output touched."""
+    """Raises `RatingError` for a missing input or an unusable output path. Call before any output is opened."""
     for file in files:
         if file != "-" and (not Path(file).exists() or Path(file).is_dir()):
             raise RatingError(f"There is no file {quoted(file, 200)}.")

@@ -1,4 +1,4 @@
-"""Text for people. Whatever came from a file or a topic is made printable first."""
+"""Writes messages and tables to the terminal, escaping control characters in text from files or topics."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ _LISTED = 100
 
 
 def printable(text: str) -> str:
-    """Escapes what a terminal would obey."""
+    """Escapes control characters, so that a terminal shows them and does not act on them."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

@@ -1,4 +1,4 @@
-"""What can go wrong through no bug of ours."""
+"""Exceptions for problems that the user can fix, such as bad settings and refused events."""
 
 REASONS = (
     *("empty", "invalid-json", "too-large", "too-deep", "transform-failed"),  # the record

@@ -49,7 +49,7 @@ class Event(Header):
 
 
 class Match(Event):
-    """The check stage fills in `teams` and `ranks`, whichever way the result was given."""
+    """A match event as sent. The check stage fills in `teams` and `ranks`, whichever way the result was given."""
 
     teams: Teams = cast(Any, None)
     ranks: list[Number] | None = None

@@ -1,4 +1,4 @@
-"""Names and times, in every spelling that the contract allows."""
+"""Validates and normalises the ids and times in events, in every form that the contract allows."""
 
 import re
 from datetime import UTC, datetime, timedelta

@@ -1,4 +1,4 @@
-"""Events out. These structs encode to the contract's JSON as they are."""
+"""The output records, `Outcome` and `Change`. These structs encode directly to the documented JSON."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -77,7 +77,7 @@ class Model(BaseModel):
 
     @property
     def movers(self) -> Restriction:
-        """The restriction in force."""
+        """Which players a match may move: `restriction` if set, or else the rule's default."""
         return self.restriction or ("none" if self.spec.dense else "participants")
 
     @property

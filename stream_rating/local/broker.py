@@ -69,7 +69,7 @@ class Broker:
             self.process = subprocess.Popen(command, stdout=output, stderr=output, stdin=subprocess.DEVNULL)
 
     def wait(self) -> None:
-        """Until it answers a request."""
+        """Blocks until the broker answers a request. Raises `NoBroker` if the broker exits or takes too long."""
         deadline = time.monotonic() + _START_S
         while self.process and self.process.poll() is None and time.monotonic() < deadline:
             try:

@@ -13,7 +13,7 @@ _POM = Path(__file__).with_name("pom.xml")
 
 
 class NoBroker(RatingError):
-    """No Kafka can be had on this machine."""
+    """Raised when a local Kafka cannot be fetched or started."""
 
 
 def jar_folder(pom: Path = _POM) -> Path:

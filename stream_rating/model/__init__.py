@@ -1,1 +1,1 @@
-"""Compiled code over arrays: the rules, and what a pool needs at their speed. Nothing here knows a name or a file."""
+"""The rating rules and their helpers, compiled by numba. They work on arrays, and never see player ids or files."""

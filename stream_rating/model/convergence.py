@@ -38,7 +38,7 @@ def score(pool: Record, p: float, y: float, weight: float) -> None:
 
 @step
 def draw_rate(pool: Record) -> float:
-    """Of an even match. Draws thin out as 4p(1-p) does, so it is their count over the sum of that."""
+    """Estimates an even match's chance of a draw: the count of draws over the sum of 4p(1-p), p being the forecast."""
     return float(min(pool["draws"] / (pool["evenness"] + 1), 1.0))
 
 

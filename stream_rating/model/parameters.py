@@ -108,7 +108,7 @@ def start_pool(pool: Record, model: Record) -> None:
 
 
 def repin(pool: Record, old: Record, new: Record) -> None:
-    """Starts afresh each η that was pinned, unpinned or pinned elsewhere since the pool was stored."""
+    """Resets the variance of each tuned parameter η whose bounds have changed, and clips η to the new bounds."""
     for k in np.flatnonzero((old["low"] != new["low"]) | (old["high"] != new["high"])):
         pool["eta"][k] = np.clip(pool["eta"][k], new["low"][k], new["high"][k])
         covariance(pool)[k, :] = covariance(pool)[:, k] = 0

@@ -80,7 +80,7 @@ MATCH = record_type(
     # Filled in by admission.
     ("verdict", "i1"),
     ("clock", "f8"),
-    ("seq number serial", "i8"),  # its place among its pool's outcomes, its pool's matches, and the shard's ids
+    ("seq number serial", "i8"),  # the match's place in its pool's outcomes and matches, and in the shard's ids
     # Filled in with the seats.
     ("first seats", "i4"),
 )

@@ -1,1 +1,1 @@
-"""The one way through for every event: decode, check, admit, rate, encode. `core` runs the stages in that order."""
+"""The stages that events pass through: decode, check, batch, admit, rate and encode. `core` drives them."""

@@ -1,4 +1,4 @@
-"""The third stage: whether each match counts, given its pool's id window and clock, and at what time."""
+"""The admit stage: drops repeats, refuses reused ids and times too far ahead, and sets each match's time."""
 
 import math
 from itertools import compress

@@ -20,7 +20,7 @@ _CHUNK_SEATS = 1 << 14  # so that the columns stay in the processor's cache
 
 
 class RatedArrays(NamedTuple):
-    """`expected` is the first side's, by match. The rest are by match and seat, the first side's seats first."""
+    """Results as arrays: the first side's `expected` by match, and the rest by match and seat, first side first."""
 
     expected: Array
     delta: Array

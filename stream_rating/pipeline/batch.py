@@ -52,7 +52,7 @@ def from_events(events: list[Match], pools: list[Pool]) -> MatchBatch:
 
 
 def digest(match: Match) -> int:
-    """A hash of the content, which is stored and so must never change. It is the same however the match is spelt."""
+    """Hashes a match's content, however spelt, to tell a repeat from a conflict. Stored, so it must never change."""
     content = _encode((match.teams, match.ranks, match.scores, match.home))
     if 46 in content:  # a full stop, so 1.0 may stand for 1
         content = _encode((match.teams, _whole(match.ranks), _whole(match.scores), match.home))

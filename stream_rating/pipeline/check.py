@@ -40,7 +40,7 @@ def read_event(value: bytes | None, timestamp_ms: int = 0, played: bool = True) 
 
 
 def read_line_up(value: bytes) -> Match:
-    """The same for a match that is yet to be played, and so needs no result."""
+    """Decodes and checks a match that is yet to be played, and so needs no result. Raises `Refused`."""
     if not isinstance(decode(value), Match):
         raise Refused("invalid-field", "`type` must be match: nothing else can be predicted.")
     return cast(Match, read_event(value, played=False))

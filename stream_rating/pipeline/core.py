@@ -33,11 +33,11 @@ class Record(Protocol):
 
     @property
     def timestamp(self) -> int:
-        """In milliseconds, or 0 for none."""
+        """The record's Unix time in milliseconds, or 0 if it has none."""
 
 
 class Sent(msgspec.Struct, gc=False):
-    """The plainest `Record`."""
+    """A minimal `Record`, for events that do not come from Kafka."""
 
     value: bytes | None
     timestamp: int = 0
@@ -59,7 +59,7 @@ class Step:
 class Pipeline:
     def __init__(self, registry: Registry, is_ours: Callable[[str], bool] = lambda _: True) -> None:
         self.registry, self._is_ours = registry, is_ours
-        self.job: Job | None = None  # while there is one, no record is taken
+        self.job: Job | None = None  # an unfinished control event, which holds up all further records
 
     def run(self, records: Iterable[Record], emit: Emit, budget: float = cost.STEP) -> Step:
         """Takes records until they end or their cost passes the budget, and hands the outcomes to `emit` in batches.

@@ -11,7 +11,7 @@ LINE = 50  # of the ledger
 
 
 def beyond_its_bytes(match: Match, pool: Pool) -> int:
-    """Every pair of teams is compared, and updates the whole of a block. Two teams in a block cost next to nothing."""
+    """Estimates the cost of rating a match, on top of its size in bytes. It grows with the pairs of teams compared."""
     pairs, seats = len(match.teams) * (len(match.teams) - 1) // 2, sum(map(len, match.teams))
     if pool.rule.dense:
         players = len(pool.slots) + seats

@@ -10,7 +10,7 @@ from stream_rating.pool.registry import Registry
 
 
 class Prediction(Struct):
-    """By team, averaged over its opponents. `quality` runs from 0 for a foregone result to 1 for sure equals."""
+    """Each team's chances, averaged over its opponents. `quality` runs from 0 (a foregone result) to 1 (known equals)."""
 
     expected: list[float]
     win: list[float]
@@ -20,7 +20,7 @@ class Prediction(Struct):
 
 
 def predict(registry: Registry, match: Match) -> Prediction:
-    """Changes nothing. Unknown players count as newcomers, and an unknown pool as a new one."""
+    """Predicts a match without changing state. Unknown players count as newcomers, and an unknown pool as new."""
     if match.pool not in registry.pools:
         registry = Registry(registry.models)
     pool = registry.add(registry.find_or_draft(match.pool))

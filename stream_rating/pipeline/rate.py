@@ -1,4 +1,4 @@
-"""The fourth stage: admitted matches through their rules' kernels, and the changes as outcomes."""
+"""The rate stage: runs admitted matches through their rules' kernels, and turns the changes into outcomes."""
 
 from collections.abc import Sequence
 from operator import itemgetter

@@ -1,1 +1,1 @@
-"""Events applied to pools: names, clocks, remembered ids and the ledger around the model."""
+"""The state around the rating model: pools, players, remembered ids, the match log, boards and control events."""

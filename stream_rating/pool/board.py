@@ -54,7 +54,7 @@ class Board:
 
     @cached_property
     def order(self) -> Array:
-        """Best first, and among equals whoever joined first."""
+        """The board's row numbers, highest rating first. Among equals, whoever joined first comes first."""
         return np.argsort(-self.rating, kind="stable")
 
     @cached_property
@@ -66,7 +66,7 @@ class Board:
         return row if row < len(self._slots) and self._slots[row] == slot else None
 
     def rank(self, slot: int, rating: float) -> int:
-        """Where this rating, which may be newer than the board, puts its player among the others."""
+        """Returns the rank of the player in `slot`, given a `rating` that may be newer than the board."""
         row = self.row_of(slot)
         overtakes_itself = row is not None and self.rating[row] > rating
         return int(np.searchsorted(self._descending, -rating)) + 1 - int(overtakes_itself)

@@ -18,7 +18,7 @@ NOT_FOUND = -1
 
 
 def key_of(event_id: str, salt: int = 0) -> int:
-    """Each type of event has its own salt, and so its own ids. A match's is 0."""
+    """Hashes an event id. Each event type has its own salt (0 for matches), so types can share an id."""
     return xxh3_64_intdigest(event_id.encode(), salt)
 
 
@@ -63,7 +63,7 @@ class IdWindow:
 
 @step
 def is_remembered(number: Array, ids: Array, id_window: Array) -> Array:
-    """Whether a pool that has seen so many ids still remembers the one with this number."""
+    """True if the id with this number is recent enough to be in its pool's id window."""
     return number >= ids - id_window
 
 

@@ -43,7 +43,7 @@ class MatchLog:
 
 @step
 def is_in_reach(number: Array, matches: Array, void_reach: Array) -> Array:
-    """Whether a pool that has rated so many matches can still void the one with this number."""
+    """True if the match with this number is recent enough for its pool to void."""
     return number > matches - void_reach
 
 

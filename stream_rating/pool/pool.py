@@ -18,7 +18,7 @@ DRAFT = -1  # the number of a pool until its first event is accepted
 
 
 class Pool:
-    """The pool's own numbers are in row `number` of the shard's arrays, and its players' are in their `slots`."""
+    """One pool. Its own data is in row `number` of the shard's arrays, and `slots` maps player ids to their rows."""
 
     __slots__ = ("__weakref__", "_state", "members", "model", "name", "number", "rule", "slots")
 

@@ -34,7 +34,7 @@ class Registry:
         self.erased: list[int] = []
 
     def find_or_draft(self, name: str) -> Pool:
-        """A pool that does not exist comes as a draft, which leaves no trace unless it is added."""
+        """Returns the named pool, or else a draft: a new pool that is not registered until `add` is called."""
         if name not in self.pools and len(self.pools) >= MAX_POOLS:
             raise Refused("too-many-pools", f"`pool` is new, and its shard is full at {MAX_POOLS:,}: use fewer pools.")
         return self.pools.get(name) or Pool(name, self.models[name], self.state)

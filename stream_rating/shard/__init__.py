@@ -1,1 +1,1 @@
-"""Records in, writes out. It has no Kafka in it, so the worker and the command line give the same bytes."""
+"""Turns input records into outputs and rows to store, without Kafka, so the worker and the CLI give the same bytes."""

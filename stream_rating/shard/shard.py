@@ -14,11 +14,11 @@ class Shard(Pipeline):
         self.cursor, self._saver, self.job = restored.cursor, restored.saver, restored.cursor.job
 
     def changed_rows(self) -> Iterator[StoredRows]:
-        """All that must be stored, atomically, to bring the stored state up to this one."""
+        """Returns the rows that changed since the last save. The caller must store them atomically."""
         self.cursor.job = self.job
         return self._saver.changes(self.cursor)
 
     def all_rows(self) -> Iterator[StoredRows]:
-        """The same for an empty store."""
+        """Returns every row of the shard's state, for writing to an empty store."""
         self._saver = Saver.afresh(self.registry)
         return self.changed_rows()

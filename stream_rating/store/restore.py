@@ -50,7 +50,7 @@ class Restore:
                 latest[key] = value
 
     def finish(self, models: Models | None) -> Restored:
-        """The pools under these settings, or under the stored ones. Raises `Damaged`."""
+        """Builds the pools from the rows read, under `models` or else the stored settings. Raises `Damaged`."""
         if not any(self._rows.values()):
             return empty(models)
         try:

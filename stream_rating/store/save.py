@@ -65,7 +65,7 @@ class Segments:
 
 
 class Saver:
-    """Knows what is stored of one shard."""
+    """Tracks which of a shard's rows are stored, and produces the writes that bring the store up to date."""
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
@@ -75,7 +75,7 @@ class Saver:
 
     @classmethod
     def afresh(cls, registry: Registry) -> "Saver":
-        """One for an empty store, which will be given every row."""
+        """Returns a Saver for an empty store, with every row marked as unsaved."""
         saver = cls(registry)
         for segments in saver.tables.values():
             segments.table.segments()[:] = UNSAVED

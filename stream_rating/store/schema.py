@@ -25,7 +25,7 @@ Row = tuple[bytes, bytes | None]  # a key and its value. None deletes.
 
 
 class Damaged(RatingError):
-    """The stored state is not whole. Whoever knows where it is kept adds the remedy."""
+    """Raised when stored state is incomplete or corrupt. The caller, which knows the store, adds the remedy."""
 
 
 class StoredRows(NamedTuple):
@@ -44,7 +44,7 @@ class Group(NamedTuple):
     ragged: tuple[str, ...] = ()
 
     def key(self, segment: int) -> bytes:
-        """The first release passes over keys that begin with a slash, so it can still open a half-migrated shard."""
+        """Returns a segment's key. The first release skips keys with a leading slash, so can open a half-migrated shard."""
         return f"/{self.name}/".encode() + _SEGMENT.pack(segment)
 
     def encode(self, segment: int, columns: Columns) -> Row:
@@ -109,7 +109,7 @@ def unsealed(key: bytes, value: bytes) -> bytes:
 
 
 class Cursor(msgspec.Struct):
-    """Ends every commit, in both changelogs. It says how far the input was read, and what a whole state must hold."""
+    """The last record of a commit in both changelogs: how far the input was read, and what a complete state holds."""
 
     commit: int = 0
     partitions: int = 1

@@ -67,7 +67,7 @@ def open_state(path: Path, write: bool) -> Iterator[StateFile]:
 
 
 def _check_whole(database: sqlite3.Connection, path: Path) -> None:
-    """SQLite reads the missing end of a file as zeros, and trusts its own lists of pages."""
+    """Raises `Damaged` if the file is truncated or corrupt. SQLite alone would read a missing end as zeros."""
     (pages,), (page_bytes,) = (database.execute(f"PRAGMA {name}").fetchone() for name in ("page_count", "page_size"))
     if path.stat().st_size < pages * page_bytes:
         raise Damaged("it is cut short")

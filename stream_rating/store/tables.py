@@ -24,7 +24,7 @@ def check_indexes(indexes: Array, end: int, start: int = 0) -> None:
 
 
 def _unloaded(segments: Array, rows: Array, segment: int) -> Array:
-    """Which of these rows no newer segment has given. Notes that this segment holds them."""
+    """Returns a mask of the `rows` that no newer segment has loaded, and assigns those to `segment`."""
     check_indexes(rows, len(segments))
     fresh: Array = segments[rows] == UNSAVED
     segments[rows[fresh]] = segment
@@ -40,29 +40,29 @@ class Table:
         self.registry, self.state = registry, registry.state
 
     def segments(self) -> Array:
-        """That note, for each row."""
+        """Returns the number of the segment that holds each row, or UNSAVED."""
         raise NotImplementedError
 
     def unsaved(self) -> Array:
         return np.flatnonzero(self.segments() == UNSAVED)
 
     def erased(self) -> list[int]:
-        """Rows that must not stay in their segment, even as an old copy. Each is told once."""
+        """Returns the rows erased since the last call. No old copy of them may stay in a stored segment."""
         return []
 
     def in_use(self, rows: Array) -> Array:
-        """Those of these rows that a restore still needs."""
+        """Filters `rows` down to those that a restore still needs."""
         return rows
 
     def row_bytes(self, rows: Array) -> int:
-        """At most, in one group."""
+        """Returns an upper bound on the stored size of one of these rows, in any one group of columns."""
         return 1000
 
     def columns(self, rows: Array) -> Columns:
         raise NotImplementedError
 
     def load(self, columns: Columns, segment: int) -> None:
-        """Takes one segment. They come newest first."""
+        """Loads one stored segment into memory. Segments are loaded newest first."""
         raise NotImplementedError
 
 
@@ -126,7 +126,7 @@ class Pools(Table):
 
 
 class Names(Table):
-    """Apart from the players' numbers, so that erasing a name rewrites one segment."""
+    """The table of player ids. Stored apart from players' numbers, so that erasing a name rewrites one segment."""
 
     groups = (schema.NAMES,)
 

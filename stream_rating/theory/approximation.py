@@ -11,7 +11,7 @@ from stream_rating.theory.restriction import c_a
 
 
 class Path(NamedTuple):
-    """By step, from the start on."""
+    """The iterates of a descent and their running averages, indexed by step from the start."""
 
     iterates: Array
     averages: Array

@@ -32,7 +32,7 @@ def sandwich(g: Array, hessian: Array) -> Array:
 
 
 def expected_losses(g: Array, hessian: Array, t: int, least_loss: float = 0, loss_variance: float = 0) -> Losses:
-    """To leading order, given the mean and the variance of one datum's loss at the optimum."""
+    """Returns the expected losses after t data, to leading order, from one datum's loss mean and variance at the optimum."""
     ratio = g @ _inverse(hessian)
     gap = float(np.trace(ratio)) / (2 * t)
     return Losses(least_loss + gap, float(np.trace(ratio @ ratio)) / (2 * t**2), least_loss - gap, loss_variance / t)

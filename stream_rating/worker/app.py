@@ -25,7 +25,7 @@ _CHECK_S = 5
 
 
 async def rate_matches(batches: AsyncIterator[Batch], topics: Topics, metrics: Metrics) -> None:
-    """The agent."""
+    """The Faust agent: rates each batch, and commits the changes and refusals in one transaction."""
     async for batch in batches:
         with batch.reporting_back():
             async with batch.transaction() as txn:

@@ -14,7 +14,7 @@ _FAUST = ("faust", "mode", "stream_rating.worker.kafka.membership", "stream_rati
 
 
 class _Limited(logging.Filter):
-    """Lets each of the libraries' messages through once in a while. In an outage aiokafka writes a megabyte a minute."""
+    """Rate-limits the libraries' log messages. In an outage aiokafka would write a megabyte a minute."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -53,5 +53,5 @@ def configure(deployment: Deployment) -> None:
     logging.captureWarnings(True)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("stream_rating").setLevel(deployment.log_level.upper())
-    for chatty in _FAUST:  # it warns of what we turned off, and of every busy second
+    for chatty in _FAUST:  # Faust warns of features that we turned off, and of every busy second
         logging.getLogger(chatty).setLevel(logging.ERROR)

@@ -16,7 +16,7 @@ Writes = Mapping[Partition, Sequence[Message]]
 
 
 class Interrupted(Exception):
-    """A transaction may or may not have committed. Only a new restore from the log can tell."""
+    """Raised when a transaction may or may not have committed. Only a new restore from the log can tell."""
 
 
 class Fetched(Struct, gc=False):
@@ -30,7 +30,7 @@ class Fetched(Struct, gc=False):
 
 
 class Log(Protocol):
-    """One opening of one shard. After any error it is closed, and a new one is made."""
+    """A shard's connection to its input and stored state. After any error it is closed, and a new one is opened."""
 
     async def restore(self, models: Models, on_progress: Callable[[int], None]) -> Restored:
         """Fences the shard's last owner, so that it can commit no more, and then reads the stored state."""

@@ -1,4 +1,4 @@
-"""A worker's life, from its settings to its exit."""
+"""The worker's entry point: starts a worker from its settings, and runs it until it exits."""
 
 import asyncio
 import gc

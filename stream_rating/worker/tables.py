@@ -21,7 +21,7 @@ _WAIT_S = 3
 
 
 class Unavailable(Exception):
-    """The shard is elsewhere, restoring, or ahead of its log. It says nothing of whether the key exists."""
+    """Raised when the shard is on another worker, restoring, or ahead of its log. The key may still exist."""
 
 
 @asynccontextmanager
@@ -54,7 +54,7 @@ class Phi(Mapping[str, float]):
 
     @functools.cached_property
     def _row(self) -> dict[str, float]:
-        """Made on first use, since finding the block takes a pass over the pool."""
+        """The covariances by player id. Built on first use, since finding the block takes a pass over the pool."""
         state, members = self._registry.state, np.array(self._pool.members)
         own = state.players[self._slot]
         if self.sigma is None or not own["width"]:

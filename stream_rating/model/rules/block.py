@@ -45,7 +45,7 @@ def _look_ahead(state: State, seats: Array, match: Record) -> None:
 
 @step
 def _is_joint(game: Game) -> bool:
-    """A small match becomes one block. In a large one each team is a block, or several."""
+    """True if the whole match fits in one block of Φ. In a larger match each team is one block, or several."""
     return len(game.seats) <= MAX_BLOCK
 
 
@@ -135,7 +135,7 @@ def _learn(game: Game) -> None:
 
 @step
 def _absorb(seats: Array, low: int, high: int, pull: Dual, precision: Dual) -> None:
-    """The rank-one update along x."""
+    """Applies one piece of evidence to the seats `low:high`, as a rank-one update along their coefficients x."""
     variance, moved = constant(0.0), constant(0.0)
     for i in range(low, high):
         work, gain = seats[i], constant(0.0)

@@ -60,7 +60,7 @@ def _gather(state: State, members: Array, phi: Array) -> int:
 
 @step
 def _drift(state: State, game: Game, eta: Eta, phi: Array, size: int) -> tuple[int, int]:
-    """Gives each seat an index, and drifts it. Returns the matrix's size without the passing seats, and with them."""
+    """Gives each seat a row of Φ and applies drift. Returns Φ's size without the temporary rows, and with them."""
     stored = size
     for passing in (False, True):
         for i in range(len(game.seats)):
@@ -140,7 +140,7 @@ def _store(state: State, game: Game, members: Array, phi: Array) -> None:
 
 @step
 def _publish_others(state: State, game: Game, members: Array, phi: Array, size: int) -> None:
-    """Ratings are known only up to a shift, so each sigma is that of the distance from the pool's mean."""
+    """Updates the players who did not play, and all sigmas. A sigma is measured from the pool's mean rating."""
     sigma, grand_mean = phi[_GAIN], 0.0
     for i in range(size):
         sigma[i] = 0
@@ -162,7 +162,7 @@ def _publish_others(state: State, game: Game, members: Array, phi: Array, size: 
 
 @step
 def _restrict(game: Game, phi: Array, size: int) -> None:
-    """C_A = (AᵀHA)⁻¹ for the participants' unit vectors is their Φ given everyone else, so that is worked out."""
+    """Conditions Φ on everyone who is not playing, which gives Murata's C_A = (AᵀHA)⁻¹ for the participants."""
     playing, column = phi[_DELTA], phi[_GAIN]
     for j in range(size):
         playing[j] = 0

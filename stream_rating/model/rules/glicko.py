@@ -42,7 +42,7 @@ def _lead(game: Game, t: int, u: int) -> tuple[float, float]:
 
 @step
 def _learn(game: Game, i: int) -> None:
-    """A teammate's doubt counts as an opponent's does."""
+    """Computes seat i's delta and new variance. Teammates' variances damp the update, as opponents' do."""
     work, t = game.work[i], game.seats[i].team
     weight, pull, precision = forecast.pair_weight(game), 0.0, 0.0
     for u in range(len(game.teams)):

@@ -1,4 +1,4 @@
-"""Φ as one number for each player: Elo's constant k, or Robbins and Monro's c / n^α.
+"""Rules whose learning rate Φ is one number per player: Elo's constant k, or Robbins and Monro's c / n^α.
 
 A row holds that step, how far the iterate is ahead of the published average, and the last move, for momentum.
 """
@@ -35,7 +35,7 @@ def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: 
 
 @step
 def _step_size(model: Record, games: int) -> float:
-    """In logits, for a player's next game."""
+    """Returns the learning rate, in logits, for a player who has played `games` games."""
     k = model.k_professional if games >= model.professional_games else model.k
     return float(k / (games + 1.0) ** model.exponent / SCALE)
 

@@ -85,7 +85,7 @@ def _belief(team: Record, side: int) -> tuple[float, float]:
 
 @step
 def _tell(team: Record, side: int, r: float, w: float, mean: float, variance: float) -> float:
-    """Replaces a message. Returns how much it changed."""
+    """Replaces the team's expectation-propagation message from one side. Returns the size of the change."""
     pull, precision = likelihood.as_evidence(r + w * mean, w, variance, 1.0)
     change = abs(pull - team.pull[side]) + abs(precision - team.precision[side])
     team.pull[side], team.precision[side] = pull, precision

@@ -1,4 +1,4 @@
-"""From stored players to the strength of each team at the moment of a match. Every rule starts here."""
+"""Computes each team's strength and variance at the time of a match. This is the first step of every rule."""
 
 import math
 

@@ -89,7 +89,7 @@ def result(game: Game, t: int, u: int) -> float:
 
 @step
 def foresee(game: Game, t: int, u: int, p: float, g: float) -> None:
-    """Records p, the score that team t was expected to take from team u. g is 1 if their strengths are sure."""
+    """Records p, team t's expected score against team u. g is the damping factor: 1 if both strengths are certain."""
     opponents = len(game.teams) - 1
     game.teams[t].expected += p / opponents
     game.teams[u].expected += (1 - p) / opponents
@@ -106,7 +106,7 @@ def foresee(game: Game, t: int, u: int, p: float, g: float) -> None:
 
 @step
 def days_idle(player: Record, match: Record) -> float:
-    """Zero where either time is unknown, or the match is late."""
+    """Days since the player last played. Zero if either time is unknown, or the match is older than that."""
     return (match.time - player.played) / DAY_S if match.time > player.played else 0.0
 
 
@@ -117,7 +117,7 @@ def is_cramped(state: State, match: Record) -> bool:
 
 @step
 def make_room(state: State, player: Record, width: int) -> None:
-    """Gives a Φ row this width, and no particular content. Rooms at least double, which bounds what is left behind."""
+    """Sets the width of a player's Φ row, leaving the content undefined. A row's space at least doubles as it grows."""
     if width > player.room:
         player.start, player.room = state.used[0], max(width, 2 * player.room)
         state.used[0] += player.room

@@ -1,4 +1,4 @@
-"""What one pair's result says about z, the first team's lead, which has variance V.
+"""Turns one pair's result into an update of z, the first team's lead in strength, whose variance is V.
 
 Each step gives (r, w), for the update θ += Φx·r and Φ -= w·Φx xᵀΦ.
 """

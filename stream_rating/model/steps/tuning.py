@@ -85,7 +85,7 @@ def tune(
 
 @step
 def settle(pool: Record, model: Record) -> None:
-    """Ends a match's tuning."""
+    """Ends a match's tuning: clips η to its bounds, and moves η's covariance a little towards the prior."""
     for k in range(ETAS):
         pool.eta[k] = min(max(pool.eta[k], model.low[k]), model.high[k])
         prior = load(_UNITS, (k + 1) * LANES) * (_FORGETTING * model.prior[k])

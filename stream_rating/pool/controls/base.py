@@ -25,7 +25,7 @@ class Control(Event, forbid_unknown_fields=True):
     """An event other than a match. It cannot be undone, so a field with a misspelt name is refused."""
 
     needs_id: ClassVar[bool] = False
-    needs_pool: ClassVar[bool] = True  # if not, `apply` may be given a draft, and must add it to the registry
+    needs_pool: ClassVar[bool] = True  # if False, `apply` may get an unregistered pool, and must `registry.add` it
     hints: ClassVar[Mapping[str, str]] = {}  # what to tell a sender who gets a field wrong
 
     def check(self) -> None:

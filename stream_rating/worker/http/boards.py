@@ -36,7 +36,7 @@ class Boards:
         return await asyncio.get_running_loop().run_in_executor(self._sorter, work)
 
     async def of(self, runner: ShardRunner, pool: Pool, seq: int) -> Board:
-        """A board as of `seq` or later, unless the pool is large. Then it may be some seconds old."""
+        """Returns the pool's board as of `seq` or later. A large pool's board may be some seconds older."""
         large = len(pool.slots) > ALWAYS_FRESH
         while True:
             kept = self._kept.get(pool.name)

@@ -1,4 +1,4 @@
-"""Asking the worker that has a shard."""
+"""Forwards an HTTP query to the worker that owns the shard."""
 
 from aiohttp import ClientError, ClientSession, web
 from yarl import URL
@@ -22,7 +22,7 @@ class Peers:
         return self._worker.app.holders(self._worker.topics.changelogs[THETA])
 
     async def forward(self, request: web.Request, url: str | None, path: str | None = None) -> web.Response:
-        """One hop at most: two workers may disagree for a moment about who has a shard."""
+        """Relays a request to the worker at `url`. One hop at most, as workers may briefly disagree on a shard's owner."""
         if url is None or self.is_forwarded(request):
             raise Unavailable
         headers = {_HOP: "1", "Authorization": request.headers.get("Authorization", "")}

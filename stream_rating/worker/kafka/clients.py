@@ -41,7 +41,7 @@ class Writer(aiokafka.AIOKafkaProducer):
         self._request, self.client.send = self.client.send, self._guarded_request
 
     async def _guarded_request(self, node: int, request: Any, **options: Any) -> Any:
-        """aiokafka retries its own errors for ever, and gives up on any other."""
+        """Sends a request. After `discard` or a failed commit, raises a non-Kafka error so that aiokafka does not retry."""
         if self._discarded:
             raise ConnectionAbortedError("the writer was discarded")
         try:
@@ -89,8 +89,8 @@ class Writer(aiokafka.AIOKafkaProducer):
         return offset
 
     def _batches(self, topic: str, messages: Sequence[Message]) -> Iterator[Any]:
-        """Fills the compiled builder directly, as its wrapper takes longer than it does."""
-        limit, now_ms = self._limits[topic], int(time.time() * 1000)  # retention goes by the stamp, so it is now
+        """Packs messages into batches. Calls aiokafka's compiled builder directly, since the Python wrapper is slow."""
+        limit, now_ms = self._limits[topic], int(time.time() * 1000)  # stamped now, as retention goes by timestamp
         self._message_accumulator._batch_size = min(limit - _BATCH_OVERHEAD, BATCH_BYTES)
         done = 0
         while done < len(messages):
@@ -159,7 +159,7 @@ class Reader(aiokafka.AIOKafkaConsumer):
 
 class Admin(AIOKafkaAdminClient):
     async def metadata(self, topics: list[str]) -> Any:
-        """Unlike `describe_topics`, it creates none of them."""
+        """Fetches the topics' metadata. Unlike `describe_topics`, this never creates a missing topic."""
         return (await self._send_request(MetadataRequest(topics, allow_auto_topic_creation=False))).to_object()
 
 

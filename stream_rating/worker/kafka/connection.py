@@ -1,4 +1,4 @@
-"""What every Kafka client that we open is told."""
+"""The connection settings that all our Kafka clients share, and the handling of a failed first connection."""
 
 import asyncio
 import inspect
@@ -52,7 +52,7 @@ def _tls_context(deployment: Deployment) -> ssl.SSLContext:
 
 
 class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
-    """Asks the user's function, plain or async, on each new connection."""
+    """Gets an OAuth token for each new connection from the user's function, which may be plain or async."""
 
     def __init__(self, function: Callable[[], Any]) -> None:
         self._function = function
@@ -69,7 +69,7 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
 
 
 class _Complaints(logging.Handler):
-    """aiokafka tells why it could not connect only to its log."""
+    """A log handler that keeps aiokafka's last connection error, which aiokafka reports nowhere else."""
 
     last = "no reason was given"
 

@@ -17,7 +17,7 @@ from stream_rating.worker.log import Fetched
 
 
 async def read_shards(deployment: Deployment, on_shard: Callable[[Registry], None]) -> None:
-    """Each shard as of one commit, no older than the call."""
+    """Reads each shard's ratings as of a single commit, which is no older than this call."""
     options = client_options(deployment)
     async with connected(deployment, options) as admin:
         topics = Topics(deployment, admin)

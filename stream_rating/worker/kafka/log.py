@@ -65,7 +65,7 @@ class KafkaLog:
         return restored
 
     async def _check_not_behind(self, cursor: Cursor) -> None:
-        """The changelogs cannot vouch for their own end, but the group's offsets and the output can."""
+        """Raises `Damaged` if the group's offsets or the output topic show commits that the changelogs lack."""
         inputs = [TopicPartition(*at) for at in self._topics.read_by(self._partition)]
         offsets = await self._topics.admin.list_consumer_group_offsets(self._deployment.app_id, partitions=inputs)
         for _, note in offsets.values():
@@ -135,7 +135,7 @@ class KafkaLog:
         self._ends |= ends
 
     async def _trim_routed(self, position: int) -> None:
-        """Forwarded records are kept until they are rated, however long that takes, and no longer."""
+        """Deletes the forwarded records before `position`, which are rated. They never expire by age."""
         try:
             await self._topics.admin.delete_records(
                 {TopicPartition(self._topics.routed, self._partition): RecordsToDelete(position)}

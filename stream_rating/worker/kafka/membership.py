@@ -52,7 +52,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         return bool(reply.error_code == 0)
 
     def close(self) -> None:
-        """Faust's would close the consumer from the wrong thread, before it has left the group."""
+        """Does nothing. Faust's `close` would close the consumer from the wrong thread, before it left the group."""
 
     def _stopped_set(self) -> None:
         with suppress(RuntimeError):  # a crash may have closed the thread's loop already
@@ -96,7 +96,7 @@ class Member(faust.App):
             topic_allow_declare=False,
             key_serializer="raw",
             value_serializer="raw",
-            web_enabled=False,  # its server would show the tables to anyone
+            web_enabled=False,  # Faust's web server would show the tables to anyone
             **settings,
         )
         self.deployment, self.client_options = deployment, dict(client_options)
@@ -109,7 +109,7 @@ class Member(faust.App):
 
     async def on_start(self) -> None:
         await super().on_start()
-        self.flow_control.resume()  # the two things that its recovery would have done
+        self.flow_control.resume()  # the two things that Faust's recovery would have done
         self.tables.recovery.completed.set()
 
     def _crash(self, reason: BaseException) -> None:

@@ -78,7 +78,7 @@ class Topics:
         await self.check()
 
     async def prepare_input(self) -> None:
-        """For `send`, which may run before any worker has."""
+        """Creates the input topic if missing, and reads its settings. For `send`, which may run before any worker."""
         if not await self.count([self.matches]):
             await self._create([self.matches], self._deployment.partitions or DEFAULT_PARTITIONS)
         self.counts = await self.count([self.matches])
@@ -112,7 +112,7 @@ class Topics:
                 await self._read_configs([self.ratings])
 
     def read_by(self, shard: int) -> list[tuple[str, int]]:
-        """An input may have any number of partitions. They are dealt out to the shards in turn."""
+        """Returns the (topic, partition) pairs that a shard reads. Input partitions are dealt to shards round-robin."""
         return [(topic, at) for topic in self.inputs for at in range(shard, self.counts[topic], self.shards)]
 
     async def count(self, topics: list[str]) -> dict[str, int]:
