@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 
 import msgspec
@@ -80,5 +81,6 @@ def json_writers() -> None:
         "a leaderboard page": [{"players": rater.leaderboard(limit=100)}] * 2000,
     }
     for kind, values in kinds.items():
-        ours, theirs = (best_rate(1, lambda: list(map(write, values))) for write in (encode_outcome, to_json))  # noqa: B023
-        report(f"orjson on {kind}", f"{ours / theirs:.2f} times msgspec's time")
+        for use, sink in (("kept", list), ("sent at once", deque(maxlen=0).extend)):
+            ours, theirs = (best_rate(1, lambda: sink(map(write, values)), 9) for write in (encode_outcome, to_json))  # noqa: B023
+            report(f"orjson on {kind}, {use}", f"{ours / theirs:.2f} times msgspec's time")

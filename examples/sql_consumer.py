@@ -28,10 +28,10 @@ UPDATE epochs SET retired = 1 WHERE NOT retired AND reached <= (
 
 def apply(database, event):
     pool, epoch = event["pool"], event["epoch"]
-    if event["type"] == "forget":
-        database.execute(
-            "DELETE FROM rows WHERE pool = ? AND epoch <= ? AND player = ?", (pool, epoch, event["player"])
-        )
+    gone = [event["player"]] if event["type"] in ("forget", "merge") else event.get("players", [])
+    database.executemany(
+        "DELETE FROM rows WHERE pool = ? AND epoch <= ? AND player = ?", [(pool, epoch, each) for each in gone]
+    )
     rows = [(pool, epoch, each["player"], each["after"], each["sigma"], each["games"]) for each in event["changes"]]
     database.executemany("REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?)", rows)
     reached = datetime.fromisoformat(event["time"]).timestamp() if event["time"] else 0

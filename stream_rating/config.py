@@ -12,11 +12,12 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from stream_rating.contract.errors import RatingError, Refused, quoted
-from stream_rating.contract.fields import as_time
+from stream_rating.contract.fields import EPOCH, as_time
 from stream_rating.contract.settings import Layout, Model, Models, validated
 
 DEFAULT_PARTITIONS = 4
 _Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+_AppId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")]
 _Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 
 
@@ -27,6 +28,13 @@ def _moment(value: object) -> datetime | None:
         raise ValueError("give ISO 8601, such as 2026-01-05T12:00:00Z, or Unix seconds") from None
 
 
+def moment_of(text: str, flag: str) -> datetime:
+    try:
+        return _moment(text) or EPOCH
+    except ValueError as error:
+        raise RatingError(f"Check {flag}: {error}.") from None
+
+
 class Deployment(BaseSettings):
     """Where a worker runs. docs/settings.md describes each setting."""
 
@@ -35,7 +43,7 @@ class Deployment(BaseSettings):
     )
 
     broker: str | None = None
-    app_id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")] = "stream-rating"
+    app_id: _AppId = "stream-rating"
     partitions: Annotated[int, Field(ge=1, le=1024)] | None = None
     replicas: Annotated[int, Field(ge=1, le=32)] | None = None
     matches_topic: _Topic | None = None
@@ -45,6 +53,7 @@ class Deployment(BaseSettings):
     source: _Topic | None = None
     transform: str | None = None
     start_at: Annotated[datetime | None, BeforeValidator(_moment)] = None
+    rebuild_from: _AppId | None = None
     accept_lost_input: bool = False
     session_timeout: Annotated[float, Field(ge=1, le=300)] = 10
     stuck_after: Annotated[float, Field(ge=5)] = 180
@@ -110,6 +119,8 @@ class Deployment(BaseSettings):
 
 class _ModelFromEnvironment(BaseSettings, Model):
     model_config = SettingsConfigDict(env_prefix="STREAM_RATING_", env_ignore_empty=True, defer_build=True)
+
+    allowed_pools: str | None = None  # with commas between the patterns
 
 
 class Settings(NamedTuple):

@@ -52,16 +52,19 @@ class Rater:
     def rate(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> Outcome | None:
         """Applies one event, given as a mapping or as keywords. Returns None for a repeat, and raises `Refused`.
 
-        The records of a large season come as one outcome, with the last one's `seq`.
+        The records of a large season or drop come as one outcome, with the last one's `seq`.
         """
         shard, checked = self._shard, read_event(as_record({**event, **fields} if event else fields))
         if isinstance(checked, Match):
             return shard.rate_one(checked)
         outcome = shard.start(checked)
-        changes = list(outcome.changes) if outcome else []
-        while shard.job:
-            changes += (outcome := shard.resume()).changes
-            outcome.changes = changes
+        while outcome and shard.job:
+            earlier, outcome = outcome, shard.resume()
+            earlier.changes += outcome.changes  # type: ignore[operator]
+            outcome.changes, outcome.players = (
+                earlier.changes,
+                earlier.players and [*earlier.players, *(outcome.players or ())],
+            )
         return outcome
 
     def rate_many(self, records: Iterable[Mapping[str, Any]]) -> Rated:

@@ -15,6 +15,7 @@ from stream_rating.model.steps.game import SCRATCH
 from stream_rating.pipeline.batch import MatchBatch, add_seats
 from stream_rating.pipeline.core import Pipeline
 from stream_rating.pool.controls.base import Effect, Job
+from stream_rating.pool.controls.drop import Drop
 from stream_rating.pool.controls.forget import Forget
 from stream_rating.pool.controls.void import Void
 from stream_rating.pool.ids import key_of
@@ -82,16 +83,17 @@ def pairs_of(history: History) -> Pairs:
 
 
 class Recorder(Pipeline):
-    """Admits matches without rating them. Of the control events it honours `void` and `forget`, and counts the rest."""
+    """Admits matches without rating them. Of the control events it honours `void`, `forget` and `drop`, and counts the rest."""
 
     def __init__(self, models: Models) -> None:
         def admission_of(model: Model) -> Model:  # a rule's own limits do not hold for a fit
             return Model(max_gap=model.max_gap, id_window=model.id_window)
 
         named = {name: admission_of(model) for name, model in models.named.items()}
-        super().__init__(Registry(Models.of(admission_of(models.default), named)))
+        super().__init__(Registry(Models.of(admission_of(models.default), named, models.allowed)))
         self.ignored = 0
         self._matches, self._seats = bytearray(), bytearray()
+        self._dropped: dict[Pool, int] = {}  # the number of the last match that was dropped
         self._voided: dict[Pool, list[int]] = defaultdict(list)
 
     def _rate_admitted(self, batch: MatchBatch) -> list[Outcome]:
@@ -104,6 +106,10 @@ class Recorder(Pipeline):
         self.registry.add(pool)
         if isinstance(event := job.event, Void):
             self._voided[pool].append(key_of(event.id))
+        elif isinstance(event, Drop):
+            self._dropped[pool] = pool.record["matches"]
+            pool.record["ids"] += pool.model.id_window
+            self._voided.pop(pool, None)
         elif not isinstance(event, Forget):
             self.ignored += 1
         elif event.player in pool.slots:
@@ -117,6 +123,7 @@ class Recorder(Pipeline):
         by_pool = np.split(np.argsort(matches["pool"], kind="stable"), np.bincount(matches["pool"]).cumsum())
         for pool, rows in zip(self.registry.numbered, by_pool, strict=False):
             kept = rows[~np.isin(matches["key"][rows], np.array(self._voided[pool], "u8"))]
+            kept = kept[matches["number"][kept] > self._dropped.get(pool, 0)]
             own = matches[kept]
             own["pool"], own["first"] = 0, own["seats"].cumsum() - own["seats"]
             own_seats = seats[np.repeat(starts[kept] - own["first"], own["seats"]) + np.arange(own["seats"].sum())]

@@ -46,6 +46,7 @@ class FileRun(ExitStack):
                 self.save()
         refused, repeats = self._inputs.refusals.count, self._inputs.repeats
         say(f"Rated {self._rated:,}, dropped {repeats:,} as repeats, refused {refused:,}.")
+        self.shard.registry.warn_of_unused_settings()
         if self._unnamed:
             say("Some events have no `id`. If they are rated into this state again, they will count again.")
         return int(refused > 0) if self._rated or repeats or self.shard.registry.pools else 2

@@ -46,7 +46,7 @@ class Inputs:
         for lines in self:
             piped = bool(lines) and lines[0].file == "-"
             while lines and transform:
-                copies, step = relay(lines, transform)
+                copies, step = relay(lines, lambda _: transform)
                 lines = lines[step.taken :]
                 self._note(step, copies)
                 self._run(pipeline, [copies[place] for place, _ in step.forwards], emit)
@@ -92,7 +92,7 @@ def record(inputs: Inputs, models: Models) -> tuple[list[History], int]:
     for _ in inputs.feed(recorder, lambda outcomes: None):
         pass
     histories = list(recorder.histories())
-    ignored = f", passed over {recorder.ignored:,} seeds, adjustments and seasons" if recorder.ignored else ""
+    ignored = f", passed over {recorder.ignored:,} other control events" if recorder.ignored else ""
     matches = sum(len(history.matches) for history in histories)
     say(f"Read {matches:,} matches, dropped {inputs.repeats:,} as repeats, refused {refusals.count:,}{ignored}.")
     if not histories:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from stream_rating.cli.options import Formats
 from stream_rating.cli.terminal import print_table, printable, table, write
-from stream_rating.pipeline.encode import to_json
+from stream_rating.pipeline.encode import to_json_lines
 
 _TOP = 25
 _PIECE = 5000  # rows that are formatted at a time
@@ -72,7 +72,7 @@ def _pieces(rows: Iterator[Mapping[str, Any]]) -> Iterator[list[Mapping[str, Any
 def _as_json(rows: Iterator[Mapping[str, Any]]) -> Iterator[bytes]:
     yield b"["
     for number, piece in enumerate(_pieces(rows)):
-        yield b"," * bool(number) + b"\n" + b",\n".join(map(to_json, piece))
+        yield b"," * bool(number) + b"\n" + to_json_lines(piece)[:-1].replace(b"\n", b",\n")
     yield b"\n]\n"
 
 

@@ -1,6 +1,6 @@
 """The output records, `Outcome` and `Change`. These structs encode directly to the documented JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -38,3 +38,5 @@ class Outcome(Struct, gc=False, omit_defaults=True):
     meta: Any = None
     player: str | None = None
     more: bool = False
+    players: Sequence[str] | None = None
+    settings: Mapping[str, Any] | None = None

@@ -1,11 +1,12 @@
 """How a pool is rated, and how a table is read. docs/settings.md describes each setting."""
 
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.contract.rules import RULES, RuleSpec
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ Preset = Literal["forecast", "ladder", "static"]
 Restriction = Literal["participants", "zero-sum", "none"]
 _Points = Annotated[float, Field(ge=-1e5, le=1e5)]
 _Spread = Annotated[float, Field(ge=0, le=1000)]
+MAX_WINDOW = 100_000_000
 M = TypeVar("M", bound=BaseModel)
 
 # Stored ratings, or the numbering of their events, mean something else under another value of these.
@@ -41,8 +43,8 @@ class Model(BaseModel):
     floor: _Points | None = None
     max_gap: Annotated[float, Field(gt=0)] = 50.0  # years
     epoch: Annotated[int, Field(ge=1, le=2**31)] = 1
-    id_window: Annotated[int, Field(ge=1, le=100_000_000)] = 1_000_000
-    void_reach: Annotated[int, Field(ge=0, le=100_000_000)] = 100_000
+    id_window: Annotated[int, Field(ge=1, le=MAX_WINDOW)] = 1_000_000
+    void_reach: Annotated[int, Field(ge=0, le=MAX_WINDOW)] = 100_000
 
     # Each pins one of the numbers that a pool would otherwise learn.
     initial_sigma: Annotated[float, Field(ge=1, le=5000)] | None = None
@@ -128,24 +130,55 @@ class Layout(BaseModel):
     keep_order: bool = False
 
 
+class _Allowed(BaseModel):
+    allowed_pools: Annotated[list[str], Field(max_length=1000)] | None
+
+
 class Models:
     """The resolved settings of every pool: one model for all, and one for each pool that is named in `pools`."""
 
-    def __init__(self, pools: Mapping[Any, Mapping[str, Any]] | None = None, **shared: Any) -> None:
+    def __init__(
+        self, pools: Mapping[Any, Mapping[str, Any]] | None = None, allowed_pools: Any = None, **shared: Any
+    ) -> None:
         self.default = validated(Model, shared).resolved()
         self.named = {
             str(name): validated(Model, {**shared, **own}, f" of pool {quoted(name)}").resolved()
             for name, own in (pools or {}).items()
         }
+        if isinstance(allowed_pools, str):
+            allowed_pools = [pattern.strip() for pattern in allowed_pools.split(",")]
+        self.allowed = validated(_Allowed, {"allowed_pools": allowed_pools}).allowed_pools
 
     @classmethod
-    def of(cls, default: Model, named: Mapping[str, Model] = {}) -> Self:
+    def of(cls, default: Model, named: Mapping[str, Model] = {}, allowed: list[str] | None = None) -> Self:
         models = cls.__new__(cls)
         models.default, models.named = default.resolved(), {name: own.resolved() for name, own in named.items()}
+        models.allowed = allowed
         return models
 
     def __getitem__(self, pool: str) -> Model:
         return self.named.get(pool, self.default)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Models) and vars(self) == vars(other)
+
+    def allows(self, pool: str) -> bool:
+        return self.allowed is None or any(fnmatchcase(pool, pattern) for pattern in self.allowed)
+
+    def check_allowed(self, pool: str) -> None:
+        if not self.allows(pool):
+            raise Refused(
+                "unknown-pool", f"`pool` {quoted(pool)} is not among allowed_pools: check its spelling, or add it."
+            )
+
+
+def overridden(model: Model, settings: Mapping[str, Any]) -> Model:
+    """Resolved settings with some replaced. The defaults that depend on those are resolved again."""
+    if not settings:
+        return model
+    defaults = Model(rule=model.rule, preset=model.preset).resolved()
+    chosen = {name: value for name, value in model if value != getattr(defaults, name) or name in ("rule", "preset")}
+    return validated(Model, chosen | dict(settings)).resolved()
 
 
 def changed_settings(stored: Model, wanted: Model, pool: str) -> list[str]:
@@ -157,14 +190,14 @@ def changed_settings(stored: Model, wanted: Model, pool: str) -> list[str]:
         if name in _FIXED:
             raise RatingError(
                 f"Pool {quoted(pool)} was stored with {name} = {getattr(stored, name)}, and cannot go on with "
-                f"{getattr(wanted, name)}. Set it back, or rebuild from the input under a new app id or state file."
+                f"{getattr(wanted, name)}. Set it back, or rebuild under a new app id or state file."
             )
     return [f"{name} from {getattr(stored, name)} to {getattr(wanted, name)}" for name in names]
 
 
 def validated(kind: type[M], values: Mapping[str, Any], where: str = "") -> M:
     try:
-        return kind(**{name: value.item() if hasattr(value, "dtype") else value for name, value in values.items()})
+        return kind(**{name: value.tolist() if hasattr(value, "dtype") else value for name, value in values.items()})
     except ValidationError as error:
         first = error.errors(include_input=False)[0]  # the input may be a secret
         setting = f"setting {quoted('.'.join(map(str, first['loc'])))}" if first["loc"] else "settings"

@@ -18,6 +18,7 @@ _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d(?:[0-5]\d)?)
 _OFFSET = re.compile(r"(?:UTC|GMT) ?([+-][\d:]+)(?: \(.*\))?")  # dateutil would turn its sign round, as POSIX does
 _UNSET = datetime(1, 1, 1)
 _LONGEST = 80
+_STRAY_GAP = timedelta(days=20 * 365)
 # Qualifying, then numbered rounds, then early and round-robin ones, then minus the players who are left.
 _UNNAMED, _QUALIFYING, _NUMBERED = -2000, -1100, -1000
 _NAMED = {"er": -900, "rr": -500, "qf": -8, "quarterfinal": -8, "sf": -4, "semifinal": -4, "br": -3}
@@ -88,6 +89,18 @@ def _is_day_first(column: Iterable[str]) -> bool:
             f"In its dates, such as {unclear[0]}, either number could be the day: give --day-first or --month-first."
         )
     return not months
+
+
+def usual_span(times: Iterable[datetime]) -> tuple[datetime, datetime] | None:
+    """The first and last date, leaving out a few at either end that lie decades away from all the others."""
+    ordered = sorted(times)
+    if len(ordered) < 4:
+        return None
+    few = max(1, len(ordered) // 100)
+    first, last = ordered[few], ordered[-few - 1]
+    reach = max(_STRAY_GAP, last - first)
+    usual = [time for time in ordered if first - time <= reach and time - last <= reach]
+    return usual[0], usual[-1]
 
 
 def round_order(text: str) -> tuple[float, ...]:

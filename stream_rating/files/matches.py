@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.settings import Layout
 from stream_rating.files.cells import as_flag, as_number, is_missing, squash
-from stream_rating.files.dates import Calendar, round_order
+from stream_rating.files.dates import Calendar, round_order, usual_span
 from stream_rating.files.results import FIRST, TIE, TIES, Results, Unplayed, check_played, check_two_sided, score_in
 from stream_rating.files.roles import assign
 from stream_rating.files.row_ids import RowIds
@@ -108,9 +108,17 @@ class _Reading:
             else:
                 event["id"] = self._ids.given(event["pool"], given, rows[0].fingerprint)
             last_time = event.get("time", last_time)  # a row without a date stays behind the one above it
-            made.append(((last_time, round_order(stage)), rows[0].line, as_record(event)))
+            made.append(((last_time, round_order(stage)), rows[0], as_record(event), event.get("time")))
         ordered = "time" in self._roles.single and not self._layout.keep_order
-        self._found.events = [each[1:] for each in (sorted(made, key=lambda each: each[0]) if ordered else made)]
+        span = usual_span(time for *_, time in made if time) if ordered else None
+        for _, row, record, time in sorted(made, key=lambda each: each[0]) if ordered else made:
+            if span and time and not span[0] <= time <= span[1]:
+                fault = f"`time` is {time.date()}, but the other rows run from {span[0].date()} to {span[1].date()}"
+                self._refuse(
+                    row, Refused("invalid-time", f"{fault}: mend it, or give --keep-order to rate it as it is.")
+                )
+            else:
+                self._found.events.append((row.line, record))
         self._found.how = self._describe(ordered)
         return self._found
 

@@ -1,4 +1,7 @@
-"""A pool's clock: the time of its latest match, unless that turns out to be a stray date."""
+"""A pool's clock: the time of its latest match, unless that turns out to be a stray date.
+
+A date is judged by the matches around it and, where there is one, by its `stamp`: the timestamp of its Kafka record.
+"""
 
 import math
 
@@ -6,40 +9,71 @@ from stream_rating.model.compiled.jit import kernel, step
 from stream_rating.model.state import DAY_S, Array, Record
 
 LEAP_S = 7 * DAY_S
-_STRIKES = 3
+STRAY_S = 300 * DAY_S  # a little less than a wrong year
+_IMPLAUSIBLE_S = 2_524_608_000.0  # the year 2050
+_STRIKES = 3  # earlier matches in a row, which undo a leap
+_SUPPORT = 3  # times that a new clock must move on before it is trusted
 _UNCONFIRMED = -1  # in place of strikes, until a match follows the leap
 
 
 @step
-def is_too_far(pool: Record, model: Record, time: float) -> bool:
-    return bool(time - pool.latest > model.max_gap_s)
+def is_past_its_stamp(pool: Record, time: float, stamp: float) -> bool:
+    """Whether a date is far ahead of both its record and its pool. A pool whose own dates are in the future is exempt."""
+    return bool(pool.latest <= stamp + STRAY_S < time and time - pool.latest > STRAY_S)
 
 
 @step
-def advance(pool: Record, time: float) -> None:
-    """Moves the clock on to a match. It goes back only to undo a leap that the next three matches do not follow."""
-    if math.isnan(pool.latest):
-        pool.latest, pool.leapt_from, pool.strikes = time, time, 0
-    elif time > pool.latest + LEAP_S:
-        pool.latest, pool.leapt_from, pool.strikes = (
-            time,
-            pool.leapt_from if pool.strikes else pool.latest,
-            _UNCONFIRMED,
-        )
+def is_too_far(pool: Record, model: Record, time: float, stamp: float) -> bool:
+    """Whether a date is over `max_gap` ahead of the clock, unless the clock is more likely to be the one at fault."""
+    doubted = time < _IMPLAUSIBLE_S and (pool.support < _SUPPORT or abs(time - stamp) < DAY_S)
+    return bool(time - pool.latest > model.max_gap_s and not doubted)
+
+
+@step
+def advance(pool: Record, model: Record, time: float, stamp: float) -> None:
+    """Moves the clock on to a match. It goes back only to undo a leap, or a start, that later matches do not follow."""
+    if math.isnan(pool.latest) or time - pool.latest > model.max_gap_s:
+        if not math.isnan(pool.latest):
+            pool.stray_until = pool.latest
+        pool.latest, pool.leapt_from, pool.strikes, pool.support = time, time, 0, 0
     elif time >= pool.latest - LEAP_S:
-        pool.latest, pool.strikes = max(time, pool.latest), 0
-    elif time >= pool.leapt_from:
+        if time > pool.latest + LEAP_S and not pool.strikes:
+            pool.leapt_from = pool.latest
+        pool.support = min(pool.support + (time > pool.latest), _SUPPORT)
+        pool.latest, pool.strikes = max(time, pool.latest), _UNCONFIRMED if time > pool.latest + LEAP_S else 0
+    elif abs(time - stamp) < DAY_S and pool.latest > stamp + STRAY_S:
+        _go_back(pool, time)
+    elif (time >= pool.leapt_from or pool.support < _SUPPORT) and (
+        pool.latest - time <= model.max_gap_s or pool.latest > _IMPLAUSIBLE_S
+    ):
         pool.strikes = max(pool.strikes, 0) + 1
         if pool.strikes == _STRIKES:
-            pool.latest, pool.leapt_from, pool.strikes = time, time, 0
+            _go_back(pool, time)
+    pool.newest = max(pool.newest, time)
+
+
+@step
+def _go_back(pool: Record, time: float) -> None:
+    pool.latest, pool.leapt_from, pool.strikes = time, time, 0
+    if pool.newest - time > STRAY_S:  # a shorter leap was a match out of order, and those after it are late
+        pool.newest = time
+    if time <= pool.stray_until:
+        pool.stray_until = -math.inf
+
+
+def undo_leap(pool: Record) -> None:
+    """Takes the clock back to before its last leap, if no match has followed that leap yet."""
+    if pool["strikes"]:
+        pool["latest"] = pool["newest"] = pool["leapt_from"]
+        pool["strikes"] = 0
 
 
 @kernel
 def count_acceptable(pools: Array, models: Array, times: Array) -> int:
     """Runs the first pool's clock through these times, and returns how many come before one that is too far ahead."""
     for n in range(len(times)):
-        if is_too_far(pools[0], models[0], times[n]):
+        if is_too_far(pools[0], models[0], times[n], math.nan):
             return n
         if not math.isnan(times[n]):
-            advance(pools[0], times[n])
+            advance(pools[0], models[0], times[n], math.nan)
     return len(times)

@@ -104,7 +104,7 @@ def compile_model(model: Model) -> Record:
 def start_pool(pool: Record, model: Record) -> None:
     pool["eta"], covariance(pool)[:] = model["start"], np.diag(model["prior"])
     pool["margin_size"] = pool["margin_noise"] = 1
-    pool["latest"], pool["leapt_from"] = math.nan, -math.inf
+    pool["latest"], pool["leapt_from"], pool["newest"], pool["stray_until"] = math.nan, -math.inf, -math.inf, -math.inf
 
 
 def repin(pool: Record, old: Record, new: Record) -> None:

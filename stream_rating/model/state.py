@@ -51,6 +51,11 @@ POOL = record_type(
     # The clock: the latest time, the time before its last leap, and how many matches in a row fell inside that leap.
     ("latest leapt_from", "f8"),
     ("strikes", "i8"),
+    ("support", "i8"),  # how often the clock has moved on since it started, up to the count at which it is trusted
+    ("newest", "f8"),  # a match before this time is late
+    ("stray_until", "f8"),  # dates up to this were strays, so no time has passed since them
+    ("dormant", "?"),  # it is in no listing, and only keeps its `seq` and ids for when its name is used again
+    ("matches_dropped", "i8"),  # of `matches`, those from before it was last dropped
     ("eta", ("f8", ETAS)),
     ("eta_covariance", ("f8", ETAS * LANES)),
     ("margin_size margin_sizes margin_noise margins", "f8"),
@@ -74,6 +79,7 @@ MODEL = record_type(
 MATCH = record_type(
     ("pool home", "i4"),
     ("time weight", "f8"),  # at a weight of 0 the match is only predicted
+    ("stamp", "f8"),  # its record's timestamp, or 0
     ("key digest", "u8"),  # the hashes of its id and its content, or 0 if it has no id
     ("teams", "i4"),
     ("scored", "?"),
@@ -94,6 +100,7 @@ CHANGE = record_type(
     ("provisional", "?"),
     ("mover", "i4"),  # the slot, or NOBODY if the match left no mark on one
     ("expected kept", "f8"),
+    ("idle_days sigma_before", "f4"),
     ("drawn quality", "f8"),  # only where the match is just predicted
 )
 

@@ -13,7 +13,7 @@ from stream_rating.pipeline.batch import MatchBatch
 from stream_rating.pool import ids
 from stream_rating.pool.registry import MAX_SLOTS, Registry, shard_full
 
-ACCEPTED, REPEAT, CONFLICT, VOIDED, SHARD_FULL, TOO_FAR = range(6)
+ACCEPTED, REPEAT, CONFLICT, VOIDED, SHARD_FULL, TOO_FAR, PAST_ITS_STAMP = range(7)
 
 
 def admit(registry: Registry, batch: MatchBatch, checked_room: bool = False) -> tuple[dict[int, Refused | None], int]:
@@ -43,6 +43,10 @@ def _refusal(batch: MatchBatch, at: int) -> Refused | None:
             "too-far-ahead",
             f"`time` is more than {years:g} years after the pool's latest: mend the date, or raise max_gap.",
         )
+    if verdict == PAST_ITS_STAMP:
+        return Refused(
+            "too-far-ahead", "`time` is over 300 days after both its record's timestamp and its pool: mend it."
+        )
     if verdict == SHARD_FULL:
         return shard_full()
     return None if verdict == REPEAT else ids.clash(batch.events[at].id, verdict == VOIDED)
@@ -57,18 +61,21 @@ def _admit(
     accepted = late = 0
     for match in matches:
         pool, model = pools[match.pool], models[match.pool]
+        stamp = match.stamp if match.stamp > 0 else math.nan
         seen = ids.find(rows, index, match.pool, match.key, pool, model) if match.digest else ids.NOT_FOUND
         if seen != ids.NOT_FOUND:
             digest = rows[seen].digest
             match.verdict = REPEAT if digest == match.digest else VOIDED if digest == ids.VOIDED else CONFLICT
-        elif full or clock.is_too_far(pool, model, match.time):
+        elif full or clock.is_too_far(pool, model, match.time, stamp):
             match.verdict = SHARD_FULL if full else TOO_FAR
+        elif clock.is_past_its_stamp(pool, match.time, stamp):
+            match.verdict = PAST_ITS_STAMP
         else:
             if math.isnan(match.time):
                 match.time = pool.latest
             else:
-                late += match.time < pool.latest
-                clock.advance(pool, match.time)
+                clock.advance(pool, model, match.time, stamp)
+                late += match.time < pool.newest
             if match.digest:
                 ids.add(rows, index, count, serial, match.pool, match.key, match.digest, pool)
                 match.serial, count, serial = serial, count + 1, serial + 1

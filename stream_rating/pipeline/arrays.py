@@ -38,6 +38,7 @@ def rate_arrays(
     home: ArrayLike | None,
     margin: ArrayLike | None,
 ) -> RatedArrays:
+    registry.models.check_allowed(name)
     pool = registry.find_or_draft(name)
     names, codes, first_size = _number_players(first, second)
     count, size = codes.shape

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, repeat
 from typing import Any
 
@@ -18,9 +18,9 @@ from stream_rating.model.state import MATCH, NOBODY, SEAT, Array, row_format, ze
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
-_match_row = row_format(MATCH, "pool", "home", "time", "weight", "key", "digest", "teams", "scored").pack
+_match_row = row_format(MATCH, "pool", "home", "time", "weight", "stamp", "key", "digest", "teams", "scored").pack
 _encode = msgspec.json.Encoder().encode
-_NOBODIES = repeat(NOBODY)
+_NOBODIES, _NO_STAMPS = repeat(NOBODY), repeat(0)
 
 
 class MatchBatch(Struct, gc=False):
@@ -34,15 +34,16 @@ class MatchBatch(Struct, gc=False):
     stand_ins: bool = False
 
 
-def from_events(events: list[Match], pools: list[Pool]) -> MatchBatch:
+def from_events(events: list[Match], pools: list[Pool], stamps_ms: Iterable[int] = _NO_STAMPS) -> MatchBatch:
     """Fills in the MATCH rows. The seats follow once the matches are admitted, since that lets newcomers join."""
     rows = bytearray()
-    for match, pool in zip(events, pools):
+    for match, pool, stamp_ms in zip(events, pools, stamps_ms):
         rows += _match_row(
             pool.number,
             -1 if match.home is None else match.home,
             math.nan if match.time is None else (match.time - EPOCH).total_seconds(),
             1.0 if match.weight is None else match.weight,
+            stamp_ms / 1000,
             0 if match.id is None else xxh3_64_intdigest(match.id.encode()),
             0 if match.id is None else digest(match),
             len(match.teams),

@@ -67,14 +67,14 @@ class Pipeline:
         Call it again while any records are left, or there is a `job`.
         """
         step, known = Step(), self.registry.pools
-        matches, pools, places = list[Match](), list[Pool](), list[int]()
+        matches, pools, stamps, places = list[Match](), list[Pool](), list[int](), list[int]()
         spent = self._work_on_job(step, emit, budget) if self.job else 0
         batch_ends = spent + cost.BATCH
 
         def end_batch() -> None:
             if matches:
-                self._rate_matches(matches, pools, places, step, emit)
-                del matches[:], pools[:], places[:]
+                self._rate_matches(from_events(matches, pools, stamps), places, step, emit)
+                del matches[:], pools[:], stamps[:], places[:]
 
         try:
             for place, record in enumerate(records):
@@ -86,16 +86,17 @@ class Pipeline:
                 step.taken, value = place + 1, record.value
                 spent += len(value or b"")
                 try:
-                    event = read_event(value, record.timestamp)
+                    event = read_event(value, stamp := record.timestamp)
                     pool = known.get(event.pool)
                     if pool is None and not self._is_ours(event.pool):
                         step.forwards.append((place, event.pool))
                     elif type(event) is Match:
-                        if pool is None or len(event.teams) > 2 or pool.rule.dense:
+                        if pool is None or len(event.teams) > 2 or pool.needs_check:
                             pool = self.pool_for(event, end_batch)
                             spent += cost.beyond_its_bytes(event, pool)
                         matches.append(event)
                         pools.append(pool)
+                        stamps.append(stamp)
                         places.append(place)
                     else:
                         assert isinstance(event, Control)
@@ -116,6 +117,7 @@ class Pipeline:
     def pool_for(self, match: Match, end_batch: Callable[[], None] = lambda: None) -> Pool:
         """Finds or adds the match's pool, if that has room for it. Nothing else can refuse a pool's first match."""
         pool = self.registry.find_or_draft(match.pool)
+        self.registry.models.check_allowed(pool.name)
         if pool.rule.dense:
             end_batch()
             pool.check_size(sum(map(len, match.teams)), chain.from_iterable(match.teams))
@@ -125,7 +127,7 @@ class Pipeline:
 
     def rate_one(self, match: Match) -> Outcome | None:
         """A batch of one, without the bookkeeping of a step. Returns None for a repeat, and raises `Refused`."""
-        if (pool := self.registry.pools.get(match.pool)) is None or pool.rule.dense:
+        if (pool := self.registry.pools.get(match.pool)) is None or pool.needs_check:
             pool = self.pool_for(match)
         left_out, _ = admit(self.registry, batch := from_events([match], [pool]))
         if not left_out:
@@ -134,8 +136,8 @@ class Pipeline:
             raise refusal
         return None
 
-    def _rate_matches(self, matches: list[Match], pools: list[Pool], places: list[int], step: Step, emit: Emit) -> None:
-        left_out, late = admit(self.registry, batch := from_events(matches, pools))
+    def _rate_matches(self, batch: MatchBatch, places: list[int], step: Step, emit: Emit) -> None:
+        left_out, late = admit(self.registry, batch)
         step.matches, step.late = step.matches + len(batch.events), step.late + late
         step.refusals += [(places[at], refusal) for at, refusal in left_out.items() if refusal]
         step.repeats += [places[at] for at, refusal in left_out.items() if not refusal]
@@ -164,7 +166,7 @@ class Pipeline:
     def resume(self) -> Outcome:
         """Applies the next part of the job."""
         assert self.job
-        return self._apply_part(self.job, self.registry.pools[self.job.event.pool])
+        return self._apply_part(self.job, self.registry.find_or_draft(self.job.event.pool))
 
     def _apply_part(self, job: Job, pool: Pool) -> Outcome:
         event, effect = job.event, self._effect_of(job, pool)
@@ -176,7 +178,11 @@ class Pipeline:
 
     def _effect_of(self, job: Job, pool: Pool) -> Effect:
         event: Control = job.event
-        if pool.number == DRAFT and event.needs_pool:
+        if job.resume_at:  # it was accepted already
+            return event.apply(self.registry, pool, job.resume_at)
+        if pool.name not in self.registry.pools or not event.only_removes:
+            self.registry.models.check_allowed(pool.name)
+        if pool.name not in self.registry.pools and event.needs_pool:
             raise Refused("unknown-pool", f"`pool` {quoted(pool.name)} does not exist: check its spelling.")
         return event.apply(self.registry, pool, job.resume_at)
 

@@ -1,6 +1,7 @@
 """The last stage: outcomes and refusals as JSON.
 
-orjson writes everything that is made of dicts. Outcomes are typed structs, which msgspec writes about twice as fast.
+orjson writes what is sent at once: replies, listings and generated events. msgspec writes the records that wait for a commit.
+It is several times as fast there, since outcomes are typed structs, and since each result of orjson's holds on to kilobytes.
 """
 
 from collections.abc import Iterable, Mapping
@@ -13,7 +14,7 @@ from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import MAX_RECORD_BYTES
 
 _encoder = msgspec.json.Encoder()
-encode_outcome, encode_outcomes = _encoder.encode, _encoder.encode_lines
+encode_outcome, encode_outcomes, encode_record = _encoder.encode, _encoder.encode_lines, _encoder.encode
 _CUT_TO_BYTES = 64 * 1024
 _MAX_REFUSAL_BYTES = 3 * MAX_RECORD_BYTES
 
@@ -23,17 +24,20 @@ def to_json(value: Any) -> bytes:
 
 
 def to_json_lines(values: Iterable[Any]) -> bytes:
-    return b"\n".join([*map(to_json, values), b""])
+    lines = bytearray()
+    for value in values:
+        lines += to_json(value) + b"\n"
+    return bytes(lines)
 
 
 def encode_refusal(refusal: Refused, source: Mapping[str, object], value: bytes | None, room: int = 2**20) -> bytes:
     """Bytes that are not UTF-8 are written as `\\xff`. A record past the size limit is cut, and marked `truncated`."""
     fields = {"v": 1, "reason": refusal.reason, "message": refusal.message, "source": source}
     if value is None:
-        return to_json(fields | {"record": None})
+        return encode_record(fields | {"record": None})
     if len(value) <= MAX_RECORD_BYTES:
-        whole = to_json(fields | {"record": value.decode(errors="backslashreplace")})
+        whole = encode_record(fields | {"record": value.decode(errors="backslashreplace")})
         if len(whole) <= min(room, _MAX_REFUSAL_BYTES):  # escapes can make it six times as long
             return whole
     kept = value[: min(_CUT_TO_BYTES, room // 12)]
-    return to_json(fields | {"record": kept.decode(errors="backslashreplace"), "truncated": True})
+    return encode_record(fields | {"record": kept.decode(errors="backslashreplace"), "truncated": True})

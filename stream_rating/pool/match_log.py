@@ -7,10 +7,12 @@ import numpy as np
 from stream_rating.model.compiled.jit import fixed_types, kernel, long_kernel, step
 from stream_rating.model.state import UNSAVED, Array, State, grow, record_type
 
+_LONG_IDLE_DAYS = 5 * 365
 LOGGED_SEAT = record_type(
     ("serial", "i8"),  # of the match's id in the id window
     ("match", "i8"),  # its number among the pool's matches
     ("delta kept", "f8"),  # the player's delta, and their `kept` after the match
+    ("idle_days drift sigma_before", "f4"),  # zero, unless the player was idle so long that the date may be wrong
     ("player", "i4"),  # the slot, or NOBODY if the match moved no player in this seat
     ("pool seat segment", "i4"),
 )
@@ -61,6 +63,9 @@ def _append(rows: Array, count: int, matches: Array, changes: Array) -> int:
                 UNSAVED,
             )
             row.player, row.delta, row.kept = change.mover, change.delta, change.kept
+            row.idle_days = row.drift = row.sigma_before = 0
+            if change.idle_days > _LONG_IDLE_DAYS:
+                row.idle_days, row.drift, row.sigma_before = change.idle_days, change.drift, change.sigma_before
             count += 1
     return count
 

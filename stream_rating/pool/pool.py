@@ -20,11 +20,24 @@ DRAFT = -1  # the number of a pool until its first event is accepted
 class Pool:
     """One pool. Its own data is in row `number` of the shard's arrays, and `slots` maps player ids to their rows."""
 
-    __slots__ = ("__weakref__", "_state", "members", "model", "name", "number", "rule", "slots")
+    __slots__ = (
+        "__weakref__",
+        "_state",
+        "configured",
+        "members",
+        "model",
+        "name",
+        "needs_check",
+        "number",
+        "rule",
+        "slots",
+    )
 
     def __init__(self, name: str, model: Model, state: State) -> None:
         self.name, self.model, self.rule, self._state = name, model, model.spec, state
         self.number = DRAFT
+        self.configured: dict[str, Any] = {}  # the settings that `configure` gave it, which overrule the app's
+        self.needs_check = True  # whether the pool itself may refuse a match: it is dense, or no longer allowed
         self.slots: dict[str, int] = {}
         self.members = array("i")  # the slots, in the order of joining, which is ascending
 
@@ -39,7 +52,7 @@ class Pool:
 
     @property
     def matches(self) -> int:
-        return int(self.record["matches"])
+        return int(self.record["matches"] - self.record["matches_dropped"])
 
     @property
     def latest(self) -> datetime | None:
@@ -69,7 +82,7 @@ class Pool:
         model, learnt = self.model, parameters.learnt(self.record)
         rating = model.initial + learnt["entrant"] + learnt["growth"] / 10  # as they enter their first match
         return self.outline() | {
-            "model": {name: getattr(model, name) for name in ("preset", "rule", "restriction", "initial", "team")},
+            "model": model.model_dump(),
             "newcomer": {"rating": rating, "sigma": learnt["initial_sigma"] if model.keeps_variance else None},
             "learnt": learnt | {"draw_rate": convergence.draw_rate(self.record)},
             "convergence": convergence.summarise(self.record)._asdict(),

@@ -1,16 +1,20 @@
 """All the pools and players of one shard, and the arrays that they share."""
 
+import logging
 from bisect import bisect_left
+from collections.abc import Callable
 
 import numpy as np
 
-from stream_rating.contract.errors import Refused
-from stream_rating.contract.settings import Model, Models
+from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.settings import MAX_WINDOW, Model, Models, changed_settings, overridden
 from stream_rating.model import edits, parameters
-from stream_rating.model.state import UNSAVED, empty_state, grow
+from stream_rating.model.state import POOL, UNSAVED, empty_state, grow
 from stream_rating.pool.ids import IdWindow
 from stream_rating.pool.match_log import MatchLog
 from stream_rating.pool.pool import DRAFT, Pool
+
+log = logging.getLogger(__name__)
 
 MAX_POOLS = 100_000
 MAX_SLOTS = 200_000_000
@@ -26,6 +30,7 @@ class Registry:
         self.state = empty_state()
         self.ids, self.match_log = IdWindow(self.state), MatchLog(self.state)
         self.pools: dict[str, Pool] = {}
+        self._dormant: dict[str, Pool] = {}
         self.numbered: list[Pool] = []
         self.kernels: set[str] = set()  # that the pools' rules use
         self.names: list[str | None] = []  # by slot. A slot is never reused, so a void cannot reach a stranger.
@@ -37,25 +42,69 @@ class Registry:
         """Returns the named pool, or else a draft: a new pool that is not registered until `add` is called."""
         if name not in self.pools and len(self.pools) >= MAX_POOLS:
             raise Refused("too-many-pools", f"`pool` is new, and its shard is full at {MAX_POOLS:,}: use fewer pools.")
-        return self.pools.get(name) or Pool(name, self.models[name], self.state)
+        return self.pools.get(name) or self._dormant.get(name) or Pool(name, self.models[name], self.state)
 
     def add(self, pool: Pool) -> Pool:
+        """Makes a draft or a dormant pool one that exists."""
         if pool.number == DRAFT:
             pool.number = len(self.numbered)
-            self.pools[pool.name] = pool
             self.numbered.append(pool)
-            self.kernels.add(pool.rule.kernel)
             for by_pool in (self.state.pools, self.state.models, self.settings_segments):
                 grow(by_pool, len(self.numbered))
-            self.state.models[pool.number] = model = parameters.compile_model(pool.model)
-            parameters.start_pool(pool.record, model)
+            self.change_settings(pool, pool.model, afresh=True)
+        if pool.name not in self.pools:
+            self.pools[pool.name], pool.record["dormant"] = self._dormant.pop(pool.name, pool), False
         return pool
 
-    def change_settings(self, pool: Pool, model: Model) -> None:
+    def retire(self, pool: Pool) -> None:
+        """Makes a pool that has no players dormant. All that it had learnt and was configured with is gone."""
+        kept = {name: pool.record[name] for name in ("seq", "ids", "blocks")}
+        matches = pool.record["matches"] + MAX_WINDOW  # which takes its matches out of the match log
+        self.state.pools[pool.number], pool.configured = np.zeros((), POOL), {}
+        for name, value in (kept | {"matches": matches, "matches_dropped": matches}).items():
+            pool.record[name] = value
+        self.change_settings(pool, self.models[pool.name], afresh=True)
+        self.make_dormant(pool)
+
+    def make_dormant(self, pool: Pool) -> None:
+        self._dormant[pool.name], pool.record["dormant"] = self.pools.pop(pool.name), True
+
+    def change_settings(self, pool: Pool, model: Model, afresh: bool = False) -> None:
         old, new = parameters.compile_model(pool.model), parameters.compile_model(model)
-        pool.model, self.state.models[pool.number] = model, new
-        parameters.repin(pool.record, old, new)
+        pool.model, pool.rule, self.state.models[pool.number] = model, model.spec, new
+        pool.needs_check = pool.rule.dense or not self.models.allows(pool.name)
+        self.kernels.add(pool.rule.kernel)
+        if afresh or not (pool.slots or pool.matches):
+            parameters.start_pool(pool.record, new)
+        else:
+            parameters.repin(pool.record, old, new)
         pool.record["segment"] = self.settings_segments[pool.number] = UNSAVED
+
+    def adopt(self, models: Models, strict: bool = True) -> None:
+        """Takes new settings for every pool. A pool that cannot honour them raises or, if not `strict`, keeps its own."""
+        self.models, told = models, set()
+        for pool in self.numbered:
+            pool.needs_check = pool.rule.dense or not models.allows(pool.name)
+            try:
+                wanted = overridden(models[pool.name], pool.configured)
+                stored = pool.model if strict else pool.model.model_copy(update={"epoch": wanted.epoch})
+                changes = ", ".join(changed_settings(stored, wanted, pool.name)) if pool.name in self.pools else ""
+            except RatingError as error:
+                if strict:
+                    raise
+                log.warning("%s It keeps the settings that it has.", error)
+                continue
+            if wanted != pool.model:
+                self.change_settings(pool, wanted)
+            if changes and changes not in told:
+                told.add(changes)
+                log.warning("From here on, pool %s and any like it change %s.", quoted(pool.name), changes)
+
+    def warn_of_unused_settings(self, is_ours: Callable[[str], bool] = lambda _: True) -> None:
+        if unused := [name for name in self.models.named if name not in self.pools and is_ours(name)]:
+            log.warning(
+                "No event has named these pools, which have settings: %s. Check their spelling.", quoted(unused, 300)
+            )
 
     def check_room(self) -> None:
         if len(self.names) >= MAX_SLOTS:

@@ -13,23 +13,25 @@ from stream_rating.pipeline.core import Step
 from stream_rating.pipeline.decode import as_record
 
 Transform = Callable[[bytes], Any]
+TransformOf = Callable[[Any], Transform | None]  # the one that a record needs, if any
 MAX_EVENTS = 10_000  # from one record
 _STEP_S = 0.5  # the cost of the user's function can only be measured
 
 
-def relay(records: Sequence[Any], transform: Transform) -> tuple[list[Any], Step]:
+def relay(records: Sequence[Any], transform_of: TransformOf) -> tuple[list[Any], Step]:
     """Splits the first `taken` records into copies that hold one event each. The step forwards or refuses each copy."""
     copies, step, spent, ends_at = list[Any](), Step(), 0, time.monotonic() + _STEP_S
     for record in records:
         step.taken += 1
         try:
-            values = _values(record.value, transform)
+            transform = transform_of(record)
+            values: Sequence[bytes | None] = _values(record.value, transform) if transform else [record.value]
         except Refused as refusal:
             step.refusals.append((len(copies), refusal))
             copies.append(record)
             values = []
         for value in values:
-            spent += len(value)
+            spent += len(value or b"")
             try:
                 step.forwards.append((len(copies), read_event(value).pool))
             except Refused as refusal:

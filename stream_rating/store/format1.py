@@ -64,7 +64,10 @@ def read(cursor_row: bytes, rows: Mapping[str, Mapping[bytes, bytes]]) -> tuple[
         _read_pool(registry, theta, number, widths[number] - {0})
     for start in range(0, len(keys), _PIECE):
         _read_players(registry, keys[start : start + _PIECE], rows)
-    cursor = Cursor(old.commit, old.partitions, positions=old.positions, unlisted_from=old.unlisted_from)
+    cursor = Cursor(
+        commit=old.commit, partitions=old.partitions, positions=old.positions, unlisted_from=old.unlisted_from
+    )
+    cursor.journalled = min(old.pools, 1)
     if season := old.season:
         cursor.job = Job(resume_at=season.pop("next_slot"), event=season | {"type": "season"})
     return registry, cursor
@@ -91,6 +94,8 @@ def _read_pool(registry: Registry, theta: Mapping[bytes, bytes], number: int, wi
     columns: Columns = {
         field: np.array([each]) for field, each in (head | {"strikes": strikes, "ids": ranges[1]}).items()
     }
+    clock = {"support": 3 * (matches > 3), "newest": np.fmax(latest, -np.inf), "stray_until": -np.inf}
+    columns |= {field: np.array([each]) for field, each in (clock | {"dormant": False, "matches_dropped": 0}).items()}
     columns |= {field: record[field] for field in _POOL.names or ()}
     columns["eta_triangle"] = record["eta_covariance"][:, :, 1:-1][:, *tables.TRIANGLE]
     tables.Pools(registry).load(columns, _ANY_SEGMENT)

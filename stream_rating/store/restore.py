@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.contract.fields import as_time
-from stream_rating.contract.settings import Models, changed_settings
+from stream_rating.contract.settings import Models
 from stream_rating.model.state import NOBODY, UNSAVED, Array
 from stream_rating.pool.controls import CONTROLS
 from stream_rating.pool.pool import Pool
@@ -19,7 +19,7 @@ from stream_rating.pool.registry import Registry
 from stream_rating.store import format1, schema
 from stream_rating.store.save import NOT_NEEDED, Saver, Segments
 from stream_rating.store.schema import CHANGELOGS, FORMAT, PHI, THETA, Cursor, Damaged, Row
-from stream_rating.store.tables import PoolSettings, as_model, check_indexes
+from stream_rating.store.tables import PoolSettings, StoredModels, as_models, check_indexes
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Restore:
             return empty(models)
         try:
             restored = self._read()
-            _index_players(restored.registry, PHI in self._rows)
+            index_players(restored.registry, PHI in self._rows)
             _order_logs(restored.registry)
             if job := restored.cursor.job:
                 job.event = msgspec.convert(job.event, CONTROLS[job.event["type"]])
@@ -65,7 +65,7 @@ class Restore:
         except (ValueError, TypeError, IndexError, struct.error, msgspec.DecodeError):
             raise Damaged("some of its rows cannot be read") from None
         if models:
-            _apply_settings(restored.registry, models)
+            restored.registry.adopt(models)
         return restored
 
     def _read(self) -> Restored:
@@ -85,10 +85,8 @@ class Restore:
             registry, cursor = format1.read(cursors[0], self._rows)
             saver = Saver.afresh(registry)
         else:
-            default, named = msgspec.msgpack.decode(
-                schema.unsealed(schema.SETTINGS, self._rows[THETA].pop(schema.SETTINGS))
-            )
-            registry = Registry(Models.of(as_model(default), {name: as_model(own) for name, own in named.items()}))
+            settings = schema.unsealed(schema.SETTINGS, self._rows[THETA].pop(schema.SETTINGS))
+            registry = Registry(as_models(msgspec.msgpack.decode(settings, type=StoredModels)))
             cursor, saver = schema.decode_cursor(envelopes[0]), Saver(registry)
             saver.models = registry.models
             self._read_tables(registry, cursor, saver)
@@ -113,7 +111,7 @@ class Restore:
             table.segments()[table.segments() == UNSAVED] = NOT_NEEDED  # the forgotten
 
 
-def _index_players(registry: Registry, has_phi: bool) -> None:
+def index_players(registry: Registry, has_phi: bool) -> None:
     players = registry.state.players[: len(registry.names)]
     present = np.fromiter(map(bool, registry.names), bool, len(players))
     if has_phi and (present != (players["block"] != 0)).any():
@@ -126,6 +124,8 @@ def _index_players(registry: Registry, has_phi: bool) -> None:
     for pool, members in zip(
         registry.numbered, np.split(slots[owners.argsort(kind="stable")], counts.cumsum()), strict=False
     ):
+        if pool.record["dormant"]:
+            registry.make_dormant(pool)
         pool.members = array("i", members.tobytes())
         pool.slots = dict(zip(map(registry.names.__getitem__, pool.members), pool.members, strict=True))  # type: ignore[arg-type]
         if len(pool.slots) < len(members) or not fits_rule(pool, players["at"][members], players["width"][members]):
@@ -152,13 +152,3 @@ def _order_logs(registry: Registry) -> None:
     ):
         rows[:] = rows.take(order)
         registry.ids.next_serial = max(registry.ids.next_serial, int(rows["serial"].max(initial=-1)) + 1)
-
-
-def _apply_settings(registry: Registry, models: Models) -> None:
-    registry.models, told = models, set()
-    for pool in registry.numbered:
-        if changes := ", ".join(changed_settings(pool.model, models[pool.name], pool.name)):
-            registry.change_settings(pool, models[pool.name])
-            if changes not in told:
-                told.add(changes)
-                log.warning("From here on, pool %s and any like it change %s.", quoted(pool.name), changes)

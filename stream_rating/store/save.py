@@ -16,7 +16,7 @@ from stream_rating.model.state import UNSAVED, Array
 from stream_rating.pool.registry import Registry
 from stream_rating.store import schema
 from stream_rating.store.schema import CHANGELOGS, Cursor, Row, StoredRows
-from stream_rating.store.tables import TABLES, Table, as_json
+from stream_rating.store.tables import TABLES, Table, stored_models
 
 RECORD_BYTES = 256 * 1024  # at most, which is well within any broker's limit
 SEGMENT_COST = 8  # what one more segment weighs, in rows, so that small ones are merged
@@ -107,5 +107,4 @@ class Saver:
 
 
 def _settings(models: Models) -> Row:
-    named = {name: as_json(model) for name, model in models.named.items()}
-    return schema.sealed(schema.SETTINGS, msgspec.msgpack.encode((as_json(models.default), named)))
+    return schema.sealed(schema.SETTINGS, msgspec.msgpack.encode(stored_models(models)))

@@ -69,13 +69,22 @@ def _floats(names: str) -> dict[str, str]:
     return dict.fromkeys(names.split(), "<f8")
 
 
-POOL_SETTINGS = Group("pool-settings", THETA, {"pool": "<u4", "name": TEXT, "settings": TEXT})
+POOL_SETTINGS = Group("pool-settings", THETA, {"pool": "<u4", "name": TEXT, "settings": TEXT, "configured": TEXT})
 POOLS = Group(
     "pools",
     THETA,
-    {"pool": "<u4", "strikes": "<i1", "eta": "(8,)<f8", "eta_triangle": "(36,)<f8", "misses": "(10,)<f8"}
-    | dict.fromkeys(("seq", "matches", "ids", "blocks", "players"), "<i8")
-    | _floats("latest leapt_from margin_size margin_sizes margin_noise margins rating_sum sigma_sum variance_sum")
+    {
+        "pool": "<u4",
+        "strikes": "<i1",
+        "support": "<i1",
+        "dormant": "?",
+        "eta": "(8,)<f8",
+        "eta_triangle": "(36,)<f8",
+        "misses": "(10,)<f8",
+    }
+    | dict.fromkeys(("seq", "matches", "matches_dropped", "ids", "blocks", "players"), "<i8")
+    | _floats("latest leapt_from newest stray_until")
+    | _floats("margin_size margin_sizes margin_noise margins rating_sum sigma_sum variance_sum")
     | _floats("recent log_loss brier coin_brier step draws evenness"),
 )
 NAMES = Group("names", THETA, {"slot": "<u4", "name": TEXT})
@@ -94,7 +103,9 @@ IDS = Group("ids", THETA, {"key": "<u8", "digest": "<u8", "serial": "<i8", "numb
 MATCH_LOG = Group(
     "match-log",
     THETA,
-    {"serial": "<i8", "seat": "<u2", "match": "<i8", "pool": "<u4", "player": "<i4"} | _floats("delta kept"),
+    {"serial": "<i8", "seat": "<u2", "match": "<i8", "pool": "<u4", "player": "<i4"}
+    | _floats("delta kept")
+    | dict.fromkeys(("idle_days", "drift", "sigma_before"), "<f4"),
 )
 
 
@@ -108,7 +119,49 @@ def unsealed(key: bytes, value: bytes) -> bytes:
     return content
 
 
-class Cursor(msgspec.Struct):
+Positions = dict[str, dict[int, int]]  # the next offset, by topic and partition
+
+
+class Progress(msgspec.Struct, omit_defaults=True):
+    """How far a shard has read. The journal holds a copy for each commit."""
+
+    positions: Positions = {}
+    # By the topic and partition that they came from: the offset after the last forwarded record that was rated,
+    # in the routed topic and in that input. Forwarded records are rated in time order, and so not in the routed topic's.
+    forwarded: dict[str, dict[int, tuple[int, int]]] = {}
+    journalled: int = 0  # the number of the journal's next event. It starts at 1 if the shard began with some state.
+    replaying: bool = False  # until a rebuild has caught up
+
+    def has_rated(self, topic: str, partition: int, routed_offset: int) -> bool:
+        """Whether the forwarded record from that input, at this offset of the routed topic, was rated."""
+        return topic in self.forwarded and routed_offset < self.forwarded[topic].get(partition, (0, 0))[0]
+
+
+class Forwarded(msgspec.Struct, array_like=True):
+    """A record on its way to its pool's shard, and where it first arrived."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    value: bytes
+
+
+class Origin(msgspec.Struct):
+    """Where an app stood at one moment, which another app can go on from."""
+
+    app: str
+    journalled: list[int]  # by shard
+    positions: Positions
+    in_flight: list[Forwarded]  # read before those positions, and not yet rated
+    inputs: list[str]  # the topics that can be read without a transform
+    transformed: str | None  # the source, if it needs one
+    landmarks: list[
+        tuple[str, int, int, int]
+    ] = []  # topic, partition, offset and timestamp of each input's last record
+
+
+class Cursor(Progress, omit_defaults=False):
     """The last record of a commit in both changelogs: how far the input was read, and what a complete state holds."""
 
     commit: int = 0
@@ -116,9 +169,10 @@ class Cursor(msgspec.Struct):
     pools: int = 0
     slots: int = 0
     segments: dict[str, tuple[int, int]] = {}  # by table: the first that is in use, and the next to be written
-    positions: dict[str, dict[int, int]] = {}  # the next offset, by topic and partition
     job: Job | None = None
     unlisted_from: int | None = 0  # the first slot that the ratings topic may lack
+    replayed: dict[int, tuple[int, int]] = {}  # by partition of the journal that is replayed: the next offset and event
+    origin: Origin | None = None  # in a backup
 
 
 class Envelope(msgspec.Struct):

@@ -4,9 +4,10 @@ from bisect import bisect_left
 from functools import lru_cache
 from typing import Any, ClassVar
 
+import msgspec
 import numpy as np
 
-from stream_rating.contract.settings import Model
+from stream_rating.contract.settings import Model, Models
 from stream_rating.model.state import ETAS, PLAYER, UNSAVED, Array, grow
 from stream_rating.model.steps.tuning import covariance
 from stream_rating.pool.ids import is_remembered
@@ -71,27 +72,31 @@ class PoolSettings(Table):
 
     def __init__(self, registry: Registry) -> None:
         super().__init__(registry)
-        self._found: dict[int, tuple[str, str, int]] = {}
+        self._found: dict[int, tuple[Any, ...]] = {}
 
     def segments(self) -> Array:
         return self.registry.settings_segments[: len(self.registry.numbered)]
 
     def columns(self, rows: Array) -> Columns:
         pools = [self.registry.numbered[number] for number in rows.tolist()]
-        return {
+        columns = {
             "pool": rows,
             "name": [pool.name for pool in pools],
             "settings": [as_json(pool.model) for pool in pools],
         }
+        return columns | {"configured": [msgspec.json.encode(pool.configured).decode() for pool in pools]}
+
+    def row_bytes(self, rows: Array) -> int:
+        return 2000
 
     def load(self, columns: Columns, segment: int) -> None:
-        for number, name, settings in zip(columns["pool"].tolist(), columns["name"], columns["settings"], strict=True):
-            self._found.setdefault(number, (name, settings, segment))
+        for number, *texts in zip(*(columns[name] for name in schema.POOL_SETTINGS.columns), strict=True):
+            self._found.setdefault(int(number), (*texts, segment))
 
     def add_pools(self, count: int) -> None:
-        for name, settings, segment in (self._found.pop(number) for number in range(count)):
+        for name, settings, configured, segment in (self._found.pop(number) for number in range(count)):
             pool = self.registry.add(Pool(name, as_model(settings), self.state))
-            self.registry.settings_segments[pool.number] = segment
+            pool.configured, self.registry.settings_segments[pool.number] = msgspec.json.decode(configured), segment
 
 
 @lru_cache(maxsize=256)
@@ -102,6 +107,17 @@ def as_json(model: Model) -> str:
 @lru_cache(maxsize=256)
 def as_model(settings: str) -> Model:
     return Model.model_validate_json(settings).resolved()
+
+
+StoredModels = tuple[str, dict[str, str], list[str] | None]  # the default, those of named pools, and the allowed pools
+
+
+def stored_models(models: Models) -> StoredModels:
+    return as_json(models.default), {name: as_json(model) for name, model in models.named.items()}, models.allowed
+
+
+def as_models(stored: StoredModels) -> Models:
+    return Models.of(as_model(stored[0]), {name: as_model(own) for name, own in stored[1].items()}, stored[2])
 
 
 class Pools(Table):
@@ -191,7 +207,10 @@ class Players(Table):
         if "block" not in columns:  # only θ was read
             return
         entries, lanes = columns["entries"].astype(np.intp), columns["lanes"].astype(np.intp)
-        if len(lanes) != len(fresh) or (lanes != self.state.models["lanes"][columns["pool"]]).any():
+        if (
+            len(lanes) != len(fresh)
+            or (lanes != self.state.models["lanes"][columns["pool"]])[fresh & (entries > 0)].any()
+        ):
             raise Damaged("a row of Φ does not fit its pool's rule")
         widths = (entries * lanes)[fresh]
         starts = self.state.used[0] + widths.cumsum() - widths
@@ -223,7 +242,7 @@ class _Appended(Table):
         return np.arange(bisect_left(self.segments(), True, key=lambda segment: segment == UNSAVED), self.log.count)
 
     def row_bytes(self, rows: Array) -> int:
-        return 48
+        return 64
 
     def columns(self, rows: Array) -> Columns:
         return {name: self.log.rows[name][rows] for name in self.groups[0].columns}

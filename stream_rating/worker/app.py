@@ -12,7 +12,6 @@ from mode import CrashingSupervisor
 
 from stream_rating.config import Deployment, load_function
 from stream_rating.contract.errors import RatingError
-from stream_rating.contract.settings import Models
 from stream_rating.worker import tables
 from stream_rating.worker.kafka.log import KafkaLog
 from stream_rating.worker.kafka.membership import Member
@@ -36,9 +35,7 @@ async def rate_matches(batches: AsyncIterator[Batch], topics: Topics, metrics: M
 
 
 class Worker:
-    def __init__(
-        self, deployment: Deployment, models: Models, topics: Topics, client_options: Mapping[str, Any], url: str
-    ) -> None:
+    def __init__(self, deployment: Deployment, topics: Topics, client_options: Mapping[str, Any], url: str) -> None:
         self.deployment, self.topics, self.url = deployment, topics, url
         self.runners: dict[int, ShardRunner] = {}
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -59,8 +56,8 @@ class Worker:
         self.metrics.assigned.set_function(self.runners.__len__)
         self.metrics.open.set_function(self._open_shards)
         transform = load_function(deployment.transform) if deployment.transform else None
-        open_log = partial(KafkaLog, deployment, topics, client_options)
-        self._context = WorkerContext(models, topics, self.metrics, transform, open_log, app.confirmed, self._deliver)
+        open_log = partial(KafkaLog, topics)
+        self._context = WorkerContext(topics, self.metrics, transform, open_log, app.confirmed, self._deliver)
 
         # The group deals out this topic, whose partition count is ours to keep. Its batches hold every input's records.
         batches = app.topic(topics.routed, value_type=bytes, acks=False)
@@ -126,6 +123,7 @@ class Worker:
             await asyncio.sleep(_CHECK_S)
             try:
                 await self.topics.check()
+                await self.topics.refresh_setup()
                 doubted = False
             except RatingError:
                 if doubted:  # once may be a broker that has just started

@@ -1,11 +1,11 @@
 """The log that a shard's runner reads and commits to. It is Kafka in a worker, and memory in the crash simulation."""
 
+import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
-from stream_rating.contract.settings import Models
 from stream_rating.store.restore import Restored
 from stream_rating.store.schema import Cursor
 
@@ -13,6 +13,8 @@ Headers = Sequence[tuple[str, bytes | None]]
 Message = tuple[bytes | None, bytes | None] | tuple[bytes | None, bytes | None, Headers]  # key, value, perhaps headers
 Partition = tuple[str, int]  # a topic, and a partition's number
 Writes = Mapping[Partition, Sequence[Message]]
+# A shard's modes: it has no backlog; its backlog has only its own pools; or it is forwarding its backlog in time order.
+LIVE, KEYED, SORTING = "live", "keyed", "sorting"
 
 
 class Interrupted(Exception):
@@ -27,24 +29,57 @@ class Fetched(Struct, gc=False):
     key: bytes | None
     value: bytes | None
     headers: Headers
+    routed_offset: int = -1  # if it was forwarded. The other fields then say how it first arrived.
+
+
+class Fetch(NamedTuple):
+    records: dict[Partition, list[Fetched]]
+    positions: dict[Partition, int]  # of every input, after those records
+    ends: dict[Partition, int]  # as far as they are known
+
+
+class Note(NamedTuple):
+    """What a shard tells the others with its group offsets."""
+
+    commit: int = 0
+    mode: str = LIVE
+    frontier: int = 0  # the timestamp up to which it has dealt with its inputs
+
+
+class Survey(NamedTuple):
+    """All shards' notes and committed positions, and the inputs' ends as they were just afterwards."""
+
+    notes: dict[int, Note]
+    positions: dict[Partition, int]
+    ends: dict[Partition, int]
+
+
+def now() -> float:
+    """The event loop's monotonic clock, which a simulation can replace."""
+    return asyncio.get_running_loop().time()
 
 
 class Log(Protocol):
     """A shard's connection to its input and stored state. After any error it is closed, and a new one is opened."""
 
-    async def restore(self, models: Models, on_progress: Callable[[int], None]) -> Restored:
+    async def restore(self, on_progress: Callable[[int], None]) -> Restored:
         """Fences the shard's last owner, so that it can commit no more, and then reads the stored state."""
 
-    async def seek(self, cursor: Cursor) -> None:
-        """Moves to the cursor's positions, and adds a position for each input that it lacks."""
+    async def seek(self, cursor: Cursor) -> list[Partition]:
+        """Moves to the cursor's positions, and adds a position for each input that it lacks. Returns the inputs."""
 
-    async def fetch(self, wait_s: float) -> tuple[list[Fetched], dict[Partition, int]]:
-        """The records that have arrived, and each input's position after them."""
+    async def fetch(self, wait_s: float, full: set[Partition]) -> Fetch:
+        """Returns the records that have arrived on the shard's inputs, leaving out the partitions that are `full`."""
 
-    async def commit(self, writes: Writes, group_offsets: Cursor | None = None) -> None:
-        """Writes all or nothing."""
+    async def read(self, at: Partition, offset: int, end: int) -> list[Fetched]:
+        """Returns some records of any partition from this offset on, or none if there are none before `end`."""
 
-    async def tend(self, cursor: Cursor) -> dict[Partition, int]:
-        """Does the upkeep that is due between commits, and returns each input's lag."""
+    async def survey(self) -> Survey: ...
+
+    async def commit(self, writes: Writes, noted: tuple[Cursor, Note] | None = None) -> None:
+        """Writes all or nothing. If `noted` is given, the cursor's positions and the note become the group's offsets."""
+
+    async def tend(self, cursor: Cursor) -> None:
+        """Does the upkeep that is due between commits."""
 
     async def close(self) -> None: ...

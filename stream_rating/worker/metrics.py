@@ -108,9 +108,14 @@ class Metrics(Collector):
         self._lags[shard] = lags
         if (now := time.monotonic()) >= self._look_at.get(shard, now):
             self._look_at[shard] = now + 0.9
-            matches = registry.state.pools["matches"][: len(registry.numbered)]
+            pools = registry.state.pools[: len(registry.numbered)]
+            matches = np.where(pools["dormant"], -1, pools["matches"] - pools["matches_dropped"])
             busiest = (registry.numbered[number] for number in np.argsort(-matches, kind="stable")[: self._max_pools])
-            self._pools[shard] = [PoolSummary(pool.matches, pool.name, pool.record.copy()) for pool in busiest]
+            self._pools[shard] = [
+                PoolSummary(pool.matches, pool.name, pool.record.copy())
+                for pool in busiest
+                if not pool.record["dormant"]
+            ]
             self._pool_counts[shard] = len(registry.pools)
 
     def closed(self, shard: int) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_rating.contract.outcomes import Change, Outcome
-from stream_rating.pipeline.encode import to_json
+from stream_rating.pipeline.encode import encode_record
 from stream_rating.pool.ledger import lines
 from stream_rating.shard.shard import Shard
 from stream_rating.worker.log import Message
@@ -24,14 +24,14 @@ class LatestRatings:
 
     def note(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes if self._kept else outcomes[:1]:  # a control event's outcome comes alone
-            if outcome.player is not None:
-                self._latest[outcome.pool, outcome.player] = None
+            for gone in [outcome.player] if outcome.type == "forget" else outcome.players or ():
+                self._latest[outcome.pool, gone or ""] = None
             for change in outcome.changes if self._kept else ():
                 self._latest[outcome.pool, change.player] = change, outcome.epoch, outcome.seq
 
     def records(self) -> list[Message]:
         return [
-            (to_json(key := {"pool": pool, "player": player}), last and to_json(key | _value(*last)))
+            (encode_record(key := {"pool": pool, "player": player}), last and encode_record(key | _value(*last)))
             for (pool, player), last in self._latest.items()
         ]
 

@@ -3,46 +3,36 @@
 import asyncio
 import logging
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 
 from aiokafka import errors
 
-from stream_rating.contract.errors import RatingError
-from stream_rating.contract.settings import Models
 from stream_rating.shard.shard import Shard
 from stream_rating.shard.transform import Transform
-from stream_rating.worker.kafka.clients import root_cause
+from stream_rating.worker.intake import Offer
+from stream_rating.worker.intake.inbox import Inbox
+from stream_rating.worker.intake.replay import Replay
+from stream_rating.worker.kafka.clients import check_not_denied
 from stream_rating.worker.kafka.topics import Topics, home_of
-from stream_rating.worker.log import Fetched, Interrupted, Log, Partition
+from stream_rating.worker.log import LIVE, SORTING, Fetched, Interrupted, Log, Note, Partition, now
 from stream_rating.worker.metrics import Metrics
 from stream_rating.worker.transaction import Transaction
 
 logger = logging.getLogger(__name__)
 
 PULSE_S = 5
+_NOTE_S = 1  # the longest that a busy shard leaves its group offsets behind
 _REOPEN_S = 1
 _PACE_S = 0.04
 _OPENING_BYTES = 32 * 2**20  # in one of the commits that open a shard
-_DENIED = (
-    errors.TopicAuthorizationFailedError,
-    errors.GroupAuthorizationFailedError,
-    errors.TransactionalIdAuthorizationFailed,
-    errors.ClusterAuthorizationFailedError,
-)
-
-
-def now() -> float:
-    """The event loop's monotonic clock, which a simulation can replace."""
-    return asyncio.get_running_loop().time()
 
 
 @dataclass(frozen=True)
 class WorkerContext:
     """What all of a worker's runners share."""
 
-    models: Models
     topics: Topics
     metrics: Metrics
     transform: Transform | None
@@ -50,32 +40,42 @@ class WorkerContext:
     in_group: Callable[[], Awaitable[None]]  # returns once the group has confirmed our assignment
     deliver: Callable[[int, "Batch"], Awaitable[None]]  # to the agent
 
+    def is_transformed(self, topic: str) -> bool:
+        return bool(self.transform) and topic == self.topics.source
+
+    def transform_of(self, record: Fetched) -> Transform | None:
+        return self.transform if self.is_transformed(record.topic) else None
+
 
 @dataclass
 class Batch:
     """What a runner gives the agent: fetched records, and the transaction to rate them in."""
 
-    records: list[Fetched]
-    _ends: Mapping[Partition, int]  # each input's position after all of the records
+    _offer: Offer
+    _intake: Inbox | Replay
     _txn: Transaction
     _shard: Shard
     _log: Log
-    _pulse: bool
+    _noted: bool  # whether the group's offsets join the transaction
     done: "asyncio.Future[None]"
+
+    @property
+    def records(self) -> list[Fetched]:
+        return self._offer.records
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
-        txn, cursor, began = self._txn, self._shard.cursor, now()
+        txn, began = self._txn, now()
         # 1. Rate. A crash here or in 2 leaves nothing but an open transaction, which the next owner aborts.
         yield txn
-        left = {(each.topic, each.partition): each.offset for each in reversed(self.records[txn.step.taken :])}
-        for (topic, at), position in {**self._ends, **left}.items():
-            cursor.positions[topic][at] = position
+        self._offer.advance(txn.step)
+        if txn.step.taken or self._offer.urgent:
+            txn.write_journal()
         for rows in self._shard.changed_rows():
             txn.store(rows)
         txn.rate_s = now() - began
-        # 2. Write output, refusals, forwards, rows and the cursor. 3. Commit: from then on, all of it counts.
-        await self._log.commit(txn.writes, cursor if self._pulse else None)
+        # 2. Write output, refusals, forwards, the journal, rows and the cursor. 3. Commit: from then on, all of it counts.
+        await self._log.commit(txn.writes, (self._shard.cursor, self._intake.note) if self._noted else None)
         txn.commit_s = now() - began - txn.rate_s
 
     @contextmanager
@@ -98,7 +98,8 @@ class ShardRunner:
         self.lock = asyncio.Lock()
         self.shard: Shard | None = None
         self.progressed_at = now()
-        self._committed_at = self._pulse_at = -math.inf
+        self._committed_at = self._noted_at = -math.inf
+        self._unnoted = False  # whether the shard has moved on since its group offsets
         self.task = asyncio.create_task(self._run())
 
     @property
@@ -118,10 +119,9 @@ class ShardRunner:
             await self._context.in_group()  # or a zombie and the new owner would fence each other for ever
             log = self._context.open_log(self.partition)
             try:
-                await self._serve(log, await self._open(log))
+                await self._serve(log, *await self._open(log))
             except (Interrupted, errors.KafkaError, OSError) as error:
-                if isinstance(cause := root_cause(error), _DENIED):
-                    raise RatingError(f"Kafka denied access ({cause}): grant the ACLs in docs/security.md.") from None
+                check_not_denied(error)
                 # Memory may be ahead of the log, so it is thrown away.
                 logger.warning("Shard %d will be reopened after %r", self.partition, error)
                 self._metrics.reopens.inc()
@@ -131,62 +131,86 @@ class ShardRunner:
                 await asyncio.shield(log.close())
             await asyncio.sleep(_REOPEN_S)
 
-    async def _open(self, log: Log) -> Shard:
+    async def _open(self, log: Log) -> tuple[Shard, list[Partition]]:
         began, topics = now(), self._context.topics
-        restored = await log.restore(self._context.models, self._note_restored)
-        shard = Shard(restored, lambda pool: home_of(pool, topics.shards) == self.partition)
+        shard = Shard(await log.restore(self._note_restored), self._is_ours)
+        shard.registry.adopt(topics.setup.models, strict=False)
         shard.cursor.partitions = topics.shards
-        await log.seek(shard.cursor)
+        shard.cursor.replaying |= bool(topics.setup.rebuild) and not shard.cursor.replayed
+        inputs = await log.seek(shard.cursor)
         # A migration rewrites every row, which may be too much for one transaction.
-        txn, size = self._new_transaction(shard), 0
+        txn, size = Transaction(shard, self.partition, topics), 0
+        txn.write_journal()
         for rows in shard.changed_rows():
             txn.store(rows)
             if (size := size + sum(len(value or key) for some in rows for key, value in some)) > _OPENING_BYTES:
                 await log.commit(txn.writes)
-                txn, size, self.progressed_at = self._new_transaction(shard), 0, now()
-        await log.commit(txn.writes, shard.cursor)  # proves that nobody fenced us meanwhile
+                txn, size, self.progressed_at = Transaction(shard, self.partition, topics), 0, now()
+        await log.commit(
+            txn.writes, (shard.cursor, Note(shard.cursor.commit, SORTING))
+        )  # proves that nobody fenced us meanwhile
         self._show(shard)
         self._metrics.recovery.observe(seconds := now() - began)
         logger.info(
             "Shard %d is open: %d pools, restored in %.1f s.", self.partition, len(shard.registry.pools), seconds
         )
-        return shard
+        return shard, inputs
 
     def _note_restored(self, records: int) -> None:
         self.progressed_at = now()
         self._metrics.restored.inc(records)
 
-    async def _serve(self, log: Log, shard: Shard) -> None:
-        cursor, fetched_at = shard.cursor, -math.inf
+    def _is_ours(self, pool: str) -> bool:
+        return home_of(pool, self._context.topics.shards) == self.partition
+
+    async def _serve(self, log: Log, shard: Shard, inputs: list[Partition]) -> None:
+        context, cursor, topics = self._context, shard.cursor, self._context.topics
+        if rebuild := topics.setup.rebuild:
+            replay = Replay(log, cursor, topics, self.partition, rebuild)
+            while cursor.replaying:
+                await self._take_turn(log, shard, replay)
+        checked, warn_at = None, math.inf
         while True:
-            busy = shard.job or (self._context.topics.keeps_ratings and cursor.unlisted_from is not None)
-            # Back-to-back commits of a few records each would keep the broker busy, and so add to the delay.
-            await asyncio.sleep(fetched_at + _PACE_S - now())
-            records, ends = await log.fetch(wait_s=0 if busy else 1)
-            fetched_at = now()
-            moved = any(cursor.positions[topic][at] != end for (topic, at), end in ends.items())
-            # A pulse tells an idle owner that it was fenced, keeps its id from expiring, and lets segments roll.
-            if moved or busy or now() >= self._pulse_at:
-                while records := await self._commit(log, shard, records, ends):
-                    pass
-            self._metrics.look_at(self.partition, shard.registry, await log.tend(cursor))
+            inbox = Inbox(log, cursor, topics, self.partition, inputs, context.is_transformed)
+            while inputs == topics.read_by(self.partition):
+                await self._take_turn(log, shard, inbox)
+                if checked is not shard.registry.models:
+                    checked, warn_at = shard.registry.models, now() + 2 * PULSE_S
+                elif now() > warn_at and inbox.note.mode == LIVE:
+                    warn_at = math.inf
+                    shard.registry.warn_of_unused_settings(self._is_ours)
+            inputs = await log.seek(cursor)  # an input has gained partitions
 
-    async def _commit(
-        self, log: Log, shard: Shard, records: list[Fetched], ends: Mapping[Partition, int]
-    ) -> list[Fetched]:
-        """Has the agent commit one transaction, over the first of these records. Returns those that are left."""
-        async with self.lock:
-            self.shard, txn, pulse = None, self._new_transaction(shard), now() >= self._pulse_at
-            done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-            await self._context.deliver(self.partition, Batch(records, ends, txn, shard, log, pulse, done))
-            await done
-            self._show(shard)  # 4. Only now may queries see it.
-            if pulse:
-                self._pulse_at = now() + PULSE_S
-        return records[txn.step.taken :]
-
-    def _new_transaction(self, shard: Shard) -> Transaction:
-        return Transaction(shard, self.partition, self._context.topics, self._context.transform)
+    async def _take_turn(self, log: Log, shard: Shard, intake: Inbox | Replay) -> None:
+        """Waits for records, and has the agent commit one transaction if there is a reason to."""
+        topics, mode = self._context.topics, intake.note.mode
+        busy = shard.job or (topics.keeps_ratings and shard.cursor.unlisted_from is not None)
+        offer = await intake.next(wait_s=0 if busy else 1)
+        offered_at, changed = now(), intake.note.mode != mode or shard.registry.models is not topics.setup.models
+        has_work = bool(offer.records or offer.urgent)
+        # A pulse tells an idle owner that it was fenced, keeps its id from expiring, and lets segments roll.
+        self._unnoted |= has_work
+        noted = (
+            changed or now() >= self._noted_at + (_NOTE_S if self._unnoted else PULSE_S) or (has_work and mode != LIVE)
+        )
+        if has_work or busy or noted:
+            async with self.lock:
+                self.shard = None
+                if shard.registry.models is not topics.setup.models:
+                    shard.registry.adopt(topics.setup.models, strict=False)
+                txn = Transaction(
+                    shard, self.partition, topics, self._context.transform_of if offer.forward_only else None
+                )
+                done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+                await self._context.deliver(self.partition, Batch(offer, intake, txn, shard, log, noted, done))
+                await done
+                self._show(shard)  # 4. Only now may queries see it.
+            if noted:
+                self._noted_at, self._unnoted = now(), False
+        await log.tend(shard.cursor)
+        self._metrics.look_at(self.partition, shard.registry, intake.lags())
+        # Back-to-back commits of a few records each would keep the broker busy, and so add to the delay.
+        await asyncio.sleep(offered_at + _PACE_S - now())
 
     def _show(self, shard: Shard) -> None:
         self.shard = shard

@@ -1,54 +1,50 @@
 """One step of a shard, and the records that it writes. They are committed together, or not at all."""
 
 from collections import defaultdict
-from itertools import takewhile
-
-import msgspec
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.pipeline.core import Step
-from stream_rating.pipeline.encode import encode_outcome, encode_refusal, to_json
+from stream_rating.pipeline.encode import encode_outcome, encode_refusal
 from stream_rating.shard.shard import Shard
-from stream_rating.shard.transform import Transform, relay
+from stream_rating.shard.transform import TransformOf, relay
+from stream_rating.store import journal
 from stream_rating.store.schema import StoredRows
+from stream_rating.worker.forwarding import as_forwarded
 from stream_rating.worker.kafka.clients import ENVELOPE_BYTES
 from stream_rating.worker.kafka.topics import Topics, home_of
 from stream_rating.worker.log import Fetched, Message, Partition
 from stream_rating.worker.ratings_topic import LatestRatings
 
-# Topic, partition, offset and timestamp of a forwarded record as it first arrived.
-_ORIGIN = "stream-rating-origin"
-_read_origin = msgspec.json.Decoder(tuple[str, int, int, int]).decode
-
 
 class Transaction:
-    def __init__(self, shard: Shard, partition: int, topics: Topics, transform: Transform | None) -> None:
-        self._shard, self._partition, self._topics, self._transform = shard, partition, topics, transform
+    def __init__(self, shard: Shard, partition: int, topics: Topics, relayed_by: TransformOf | None = None) -> None:
+        """With `relayed_by`, it rates nothing: it transforms the records that need it, and forwards every event."""
+        self._shard, self._partition, self._topics, self._relayed_by = shard, partition, topics, relayed_by
         self.writes: dict[Partition, list[Message]] = defaultdict(list)
         self.step = Step()
         self.records: list[Fetched] = []  # those that the step names by their place
+        self._accepted_pools: list[str] = []
         self.rate_s = self.commit_s = 0.0
 
     def rate(self, records: list[Fetched]) -> tuple[list[Message], list[Message]]:
         """Rates as many of the records as one step may, which updates θ and Φ. Returns the changes and the refusals.
 
-        A record of another shard's pool is forwarded there. So is each event that a transform makes.
+        A record of another shard's pool is forwarded there.
         """
-        topics, changes = self._topics, list[Message]()
+        topics, changes, continues = self._topics, list[Message](), bool(self._shard.job)
         latest = LatestRatings(self._shard, topics.keeps_ratings)
 
         def emit(outcomes: list[Outcome]) -> None:
+            nonlocal continues
             changes.extend([(each.pool.encode(), encode_outcome(each)) for each in outcomes])
             latest.note(outcomes)
+            self._accepted_pools += [] if continues else [each.pool for each in outcomes]
+            continues = outcomes[-1].more
 
-        from_source = bool(records) and records[0].topic == topics.source
-        if self._transform:
-            records = list(takewhile(lambda record: (record.topic == topics.source) == from_source, records))
-        if self._transform and from_source:
-            self.records, self.step = relay(records, self._transform)
+        if self._relayed_by and records:
+            self.records, self.step = relay(records, self._relayed_by)
         else:
-            records = [_as_it_arrived(each) if each.topic == topics.routed else each for each in records]
             self.step = self._shard.run(records, emit)
             self.records = records[: self.step.taken]
         self._forward()
@@ -63,6 +59,14 @@ class Transaction:
         for topic, changed in zip(self._topics.changelogs.values(), rows, strict=True):
             self.writes[topic, self._partition] += changed
 
+    def write_journal(self) -> None:
+        """Call it after the cursor's positions have moved, and before the cursor is stored."""
+        step, accepted = self.step, self.records
+        if others := {*step.repeats, *dict(step.refusals), *dict(step.forwards)}:
+            accepted = [record for place, record in enumerate(accepted) if place not in others]
+        packs = journal.packed(self._shard.cursor, self._accepted_pools, accepted)
+        self.send(self._topics.journal, [(None, pack) for pack in packs])
+
     def _forward(self) -> None:
         routed = self._topics.routed
         for place, pool in self.step.forwards:
@@ -73,19 +77,10 @@ class Transaction:
                 )
                 self.step.refusals.append((place, Refused("too-large", message)))
             else:
-                origin = [(_ORIGIN, to_json((record.topic, record.partition, record.offset, record.timestamp)))]
-                self.writes[routed, home_of(pool, self._topics.shards)].append((pool.encode(), record.value, origin))
+                self.writes[routed, home_of(pool, self._topics.shards)].append(as_forwarded(record, pool))
 
     def _as_reject(self, record: Fetched, refusal: Refused) -> Message:
         source = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
         return None, encode_refusal(
             refusal, source, record.value, self._topics.limits[self._topics.rejects] - ENVELOPE_BYTES
         )
-
-
-def _as_it_arrived(record: Fetched) -> Fetched:
-    """Undoes the forwarding of a record."""
-    try:
-        return Fetched(*_read_origin(dict(record.headers).get(_ORIGIN) or b""), record.key, record.value, ())
-    except (msgspec.DecodeError, ValueError):  # someone else wrote to our topic
-        return record

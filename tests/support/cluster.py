@@ -171,13 +171,14 @@ class Worker:
 class App:
     """One deployment, under a name of its own."""
 
-    def __init__(self, cluster, folder, quiet=False):
+    def __init__(self, cluster, folder, quiet=False, name=None):
         self.quiet = quiet
         self.cluster, self.folder, self.workers = cluster, folder, []
-        self.name = name = f"t{uuid.uuid4().hex[:10]}"
+        self.name = name = name or f"t{uuid.uuid4().hex[:10]}"
         self.matches, self.routed, self.changes, self.rejects, self.ratings = (
             f"{name}.{part}" for part in ("matches", "routed", "changes", "rejects", "ratings")
         )
+        self.journal = f"{name}.journal"
         self.theta, self.phi = f"{name}-theta-changelog", f"{name}-phi-changelog"
         self.flags = ["--broker", cluster.address, "--app-id", name]
 

@@ -3,31 +3,33 @@
 import asyncio
 import os
 import sys
+from types import SimpleNamespace
 
 from stream_rating.cli import main
 from stream_rating.shard.shard import Shard
 from stream_rating.worker import runner
+from stream_rating.worker.kafka import backup, restore
 from stream_rating.worker.kafka.log import KafkaLog
 
 commit, run = KafkaLog.commit, Shard.run
 
 
-async def split_commit(self, writes, group_offsets=None):
+async def split_commit(self, writes, noted=None):
     """Publishes the output in a transaction of its own, and dies before the state's."""
     if output := {to: records for to, records in writes.items() if to[0].endswith(".changes") and records}:
         await commit(self, output)
         os._exit(9)
-    await commit(self, writes, group_offsets)
+    await commit(self, writes, noted)
 
 
-async def hang(self, writes, group_offsets=None):
+async def hang(self, writes, noted=None):
     if any(to[0].endswith(".changes") and records for to, records in writes.items()):
         await asyncio.Event().wait()
-    await commit(self, writes, group_offsets)
+    await commit(self, writes, noted)
 
 
-async def die_in_a_season(self, writes, group_offsets=None):
-    await commit(self, writes, group_offsets)
+async def die_in_a_season(self, writes, noted=None):
+    await commit(self, writes, noted)
     if any(
         to[0].endswith(".changes") and len(records) > 5 and b'"more":true' in records[-1][1]
         for to, records in writes.items()
@@ -35,10 +37,20 @@ async def die_in_a_season(self, writes, group_offsets=None):
         os._exit(9)
 
 
-async def die_in_a_migration(self, writes, group_offsets=None):
-    await commit(self, writes, group_offsets)
+async def die_in_a_migration(self, writes, noted=None):
+    await commit(self, writes, noted)
     if any(message[0].startswith(b"/blocks/") for messages in writes.values() for message in messages):
         os._exit(9)
+
+
+async def die_in_a_replay(self, writes, noted=None):
+    await commit(self, writes, noted)
+    if any(to[0].endswith(".changes") and records for to, records in writes.items()):
+        os._exit(9)
+
+
+def die(*_, **__):
+    os._exit(9)
 
 
 def bug(self, records, emit):
@@ -51,8 +63,17 @@ if __name__ == "__main__":
     fault = sys.argv.pop(1)
     if fault == "bug":
         Shard.run = bug
+    elif fault == "backup":
+        backup.os = SimpleNamespace(replace=die)
+    elif fault == "restore":
+        write = restore._write_shard
+        restore._write_shard = lambda topics, writer, pools, shard: (
+            die() if shard else write(topics, writer, pools, shard)
+        )
     elif fault == "migration":
         runner._OPENING_BYTES, KafkaLog.commit = 1, die_in_a_migration
     else:
-        KafkaLog.commit = {"split": split_commit, "hang": hang, "season": die_in_a_season}[fault]
+        KafkaLog.commit = {"split": split_commit, "hang": hang, "season": die_in_a_season, "replay": die_in_a_replay}[
+            fault
+        ]
     main()

@@ -5,17 +5,20 @@ from collections import defaultdict
 from functools import partial
 
 from stream_rating.config import Deployment
+from stream_rating.store.tables import stored_models
 from stream_rating.worker.app import rate_matches
 from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.metrics import Metrics
 from stream_rating.worker.runner import ShardRunner, WorkerContext
+from stream_rating.worker.setup import Setup
 from tests.support.memory_log import MemoryLog
 
 METRICS = Metrics(0)
 
 
-def topics_with(shards, inputs, **settings):
-    topics = Topics(Deployment(app_id="app", **settings), None)
+def topics_with(shards, inputs, models):
+    topics = Topics(Deployment(app_id="app"), None, None, {})
+    topics.setup = Setup(stored_models(models))
     topics.shards, topics.limits = shards, defaultdict(lambda: 2**21)
     topics.counts = {topics.matches: inputs, topics.routed: shards}
     return topics
@@ -24,7 +27,7 @@ def topics_with(shards, inputs, **settings):
 class Owner:
     """One shard on one worker: a runner, and an agent to serve it."""
 
-    def __init__(self, broker, models, partition, log=MemoryLog):
+    def __init__(self, broker, partition, log=MemoryLog):
         self.in_group, queue = True, asyncio.Queue()
 
         async def batches():
@@ -36,7 +39,7 @@ class Owner:
                 await asyncio.sleep(1)
 
         context = WorkerContext(
-            models, broker.topics, METRICS, None, partial(log, broker), confirmed, lambda _, batch: queue.put(batch)
+            broker.topics, METRICS, None, partial(log, broker), confirmed, lambda _, batch: queue.put(batch)
         )
         self.agent = asyncio.create_task(rate_matches(batches(), broker.topics, METRICS))
         self.runner = ShardRunner(partition, context)
@@ -52,9 +55,9 @@ class Owner:
         self.crash()
 
 
-async def run_schedule(broker, models, arrivals, faults, log=MemoryLog):
+async def run_schedule(broker, arrivals, faults, log=MemoryLog):
     """Sends each group of (partition, value, timestamp) in turn, with faults between them, and waits until all is rated."""
-    random, topics, start = broker.random, broker.topics, partial(Owner, broker, models, log=log)
+    random, topics, start = broker.random, broker.topics, partial(Owner, broker, log=log)
     owners, gone = [], []
     for group in arrivals:
         for partition, value, timestamp in group:

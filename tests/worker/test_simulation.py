@@ -15,10 +15,11 @@ from stream_rating.contract.settings import Models
 from stream_rating.pipeline import cost
 from stream_rating.pipeline.core import Pipeline, Sent
 from stream_rating.pipeline.encode import encode_outcome
-from stream_rating.pool.controls import season
+from stream_rating.pool.controls import drop, season
 from stream_rating.pool.registry import Registry
 from stream_rating.store import save
 from stream_rating.store.schema import Damaged
+from stream_rating.worker.intake import inbox
 from tests.support import as_bytes
 from tests.support.feeds import mixed
 from tests.support.memory_log import MemoryBroker, MemoryLog, simulated_loop
@@ -26,7 +27,7 @@ from tests.support.simulation import run_schedule, topics_with
 
 POOLS = ["a", "b", "d"]
 MODELS = Models(id_window=12, void_reach=6, pools={"b": {"rule": "glicko"}})
-TOPICS = topics_with(shards=2, inputs=3)
+TOPICS = topics_with(shards=2, inputs=3, models=MODELS)
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +37,7 @@ def small_steps(monkeypatch, caplog):
     monkeypatch.setattr(cost, "STEP", 2000)
     monkeypatch.setattr(cost, "BATCH", 1000)
     monkeypatch.setattr(season, "PART", 3)
+    monkeypatch.setattr(drop, "PART", 3)
     monkeypatch.setattr(save, "SLACK", 20)
 
 
@@ -43,6 +45,8 @@ def small_steps(monkeypatch, caplog):
 def plain_run(feed):
     sent = list(itertools.islice(mixed(feed, POOLS, players=11), 36))
     sent.insert(24, ("a", as_bytes({"type": "season", "pool": "a", "carry": 0.5})))
+    sent.insert(12, ("b", as_bytes({"type": "configure", "id": "c", "pool": "b", "settings": {"drift_per_game": 9}})))
+    sent.insert(30, ("d", as_bytes({"type": "drop", "id": "d", "pool": "d"})))
     outcomes = []
     step = Pipeline(Registry(MODELS)).run([Sent(value, 1) for _, value in sent], outcomes.extend, math.inf)
     outcomes.sort(key=lambda each: each.pool)
@@ -54,7 +58,7 @@ def differs(runner, seed, log=MemoryLog):
     broker = MemoryBroker(TOPICS, rng := random.Random(seed), fault_rate=0.05)
     partitions = {pool: rng.randrange(3) for pool in POOLS}  # so that some are forwarded
     records = [(partitions[pool], value, 1) for pool, value in sent]
-    runner.run(run_schedule(broker, MODELS, [records[:20], records[20:]], faults=1, log=log))
+    runner.run(run_schedule(broker, [records[:20], records[20:]], faults=1, log=log))
     published = [each.value for each in sorted(broker.read(TOPICS.changes), key=lambda each: each.key)]
     refused = Counter(json.loads(each.value)["reason"] for each in broker.read(TOPICS.rejects))
     return (published, refused) != (changes, reasons), broker.faults
@@ -71,16 +75,34 @@ def test_every_schedule_gives_the_plain_runs_output(first):
     assert min(faults[each] for each in ("crash", "rebalance", "zombie", "fenced", "lost commit", "lost answer")) > 50
 
 
+@pytest.mark.parametrize("room", [2**26, 60_000], ids=["ample", "cramped"])
+def test_a_backlog_spread_over_partitions_is_rated_in_time_order_through_faults(monkeypatch, room):
+    monkeypatch.setattr(inbox, "ROUTED_BYTES", room)
+    monkeypatch.setattr(inbox, "INPUT_BYTES", room // 10)
+    values = [value for _, value in itertools.islice(mixed(1, POOLS, players=11), 400)]
+    Pipeline(Registry(MODELS)).run(map(Sent, values, itertools.count(1)), (outcomes := []).extend, math.inf)
+    changes = [encode_outcome(each) for each in sorted(outcomes, key=lambda each: each.pool)]
+    with asyncio.Runner(loop_factory=simulated_loop) as runner:
+        for seed in range(30):
+            rng = random.Random(seed)
+            broker = MemoryBroker(topics_with(rng.randint(1, 4), 6, MODELS), rng, fault_rate=0.02)
+            runner.run(
+                run_schedule(broker, [[(rng.randrange(6), value, n) for n, value in enumerate(values, 1)]], faults=4)
+            )
+            same = [each.value for each in sorted(broker.read(TOPICS.changes), key=lambda each: each.key)] == changes
+            assert same, f"seed {seed}"
+
+
 class Unfenced(MemoryLog):
-    async def commit(self, writes, group_offsets=None):
+    async def commit(self, writes, noted=None):
         self._epoch = self._broker.epochs[self._partition]
-        await super().commit(writes, group_offsets)
+        await super().commit(writes, noted)
 
 
 class OutputApart(MemoryLog):
-    async def commit(self, writes, group_offsets=None):
+    async def commit(self, writes, noted=None):
         await super().commit({to: writes.pop(to) for to in list(writes) if to[0] == TOPICS.changes})
-        await super().commit(writes, group_offsets)
+        await super().commit(writes, noted)
 
 
 @pytest.mark.parametrize("log", [Unfenced, OutputApart])

@@ -31,9 +31,13 @@ def send(
     settings = settings_of(locals())
     diagnostics.configure(settings.deployment)
     inputs = Inputs(files, settings)
-    sent, topic = asyncio.run(send.send(settings.deployment, iter(inputs), inputs.refuse))
+    sent, topic, unattended = asyncio.run(send.send(settings.deployment, iter(inputs), inputs.refuse))
     refusals = inputs.refusals
     say(
         f"Sent {sent:,} events to {topic}" + (f"; {refusals.count:,} lines cannot be rated." if refusals.count else ".")
     )
+    if unattended:
+        say(
+            f"Warning: no worker of {settings.deployment.app_id} is running, so they wait there. Check --app-id, or start one."
+        )
     raise Exit(1 if refusals.count else 0)

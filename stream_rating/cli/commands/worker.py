@@ -24,6 +24,10 @@ def worker(
         bool | None, Option("--ratings-topic", help="Also keep current ratings in NAME.ratings.")
     ] = None,
     matches_topic: Annotated[str | None, Option(metavar="TOPIC", help="The input, if not NAME.matches.")] = None,
+    rebuild_from: Annotated[
+        str | None,
+        Option(metavar="APP", help="Replay that app's journal under these settings, then take over its inputs."),
+    ] = None,
     epoch: Annotated[int | None, Option(metavar="N", help="Raise it for a rebuild (1).")] = None,
     log_format: Annotated[str | None, Option(metavar="text|json", help="How to write the log (text).")] = None,
     accept_lost_input: Annotated[
@@ -49,7 +53,7 @@ def worker(
     settings = load(config, flags)
     diagnostics.configure(settings.deployment)
     try:
-        asyncio.run(run_worker(settings.deployment, settings.models))
+        asyncio.run(run_worker(settings.deployment, settings.given_models))
     except RatingError as error:
         logging.getLogger("stream_rating").error("%s", error)
         raise Exit(2) from None

@@ -45,7 +45,7 @@ def drift(state: State, game: Game, eta: Eta, i: int) -> float:
     own, before, shrink = (i - work.low) * LANES, 0.0, 1.0
     if is_known(state, seat.player):
         player = state.players[seat.player]
-        days = days_idle(player, game.match)
+        days = days_idle(player, game)
         theta, left = (load(player.rating, 0) - game.model.initial) * (1 / SCALE), _reversion(days, eta)
         before, work.keeps = value(theta), value(left)
         theta = theta * left + _practice(player.games, eta)

@@ -105,9 +105,9 @@ def foresee(game: Game, t: int, u: int, p: float, g: float) -> None:
 
 
 @step
-def days_idle(player: Record, match: Record) -> float:
-    """Days since the player last played. Zero if either time is unknown, or the match is older than that."""
-    return (match.time - player.played) / DAY_S if match.time > player.played else 0.0
+def days_idle(player: Record, game: Game) -> float:
+    """Days since the player's last match. It is zero if either date is unknown or a stray, or if this match is late."""
+    return (game.match.time - player.played) / DAY_S if game.match.time > player.played > game.pool.stray_until else 0.0
 
 
 @step
@@ -156,6 +156,7 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
         state.segments[seat.player] = UNSAVED
     change.before, change.drift, change.delta = player.rating[0], 0.0, 0.0
     if work.moves:
+        change.idle_days, change.sigma_before = days_idle(player, game), player.sigma
         change.drift, change.delta = work.drift * SCALE, work.delta[0] * SCALE
         lowest = min(game.model.floor, change.before)  # rounding must not dip below it
         restate(game.pool, player, max(change.before + change.drift + change.delta, lowest), sigma)

@@ -2,10 +2,15 @@
 
 from stream_rating.pool.controls.adjust import Adjust
 from stream_rating.pool.controls.base import Control
+from stream_rating.pool.controls.configure import Configure
+from stream_rating.pool.controls.drop import Drop
 from stream_rating.pool.controls.forget import Forget
 from stream_rating.pool.controls.season import Season
 from stream_rating.pool.controls.seed import Seed
 from stream_rating.pool.controls.void import Void
 
-# By `type`. Add new ones at the end: a control's place in this list salts the stored hashes of its ids.
-CONTROLS: dict[str, type[Control]] = {"seed": Seed, "adjust": Adjust, "void": Void, "season": Season, "forget": Forget}
+# By `type`, which is the class's name in lower case. Add new ones at the end: a control's place in the list
+# salts the stored hashes of its ids.
+CONTROLS: dict[str, type[Control]] = {
+    kind.__name__.lower(): kind for kind in (Seed, Adjust, Void, Season, Forget, Configure, Drop)
+}

@@ -17,7 +17,9 @@ class Effect(NamedTuple):
     """What a control event did, which becomes one output record."""
 
     changes: Sequence[Change] = ()
-    resume_at: int | None = None  # if work is left: `apply` is then called again with this, perhaps after a restart
+    resume_at: int | None = (
+        None  # if work is left: `apply` is then called again with this number above 0, perhaps after a restart
+    )
     fields: Mapping[str, Any] = {}  # other fields of the Outcome
 
 
@@ -26,6 +28,7 @@ class Control(Event, forbid_unknown_fields=True):
 
     needs_id: ClassVar[bool] = False
     needs_pool: ClassVar[bool] = True  # if False, `apply` may get an unregistered pool, and must `registry.add` it
+    only_removes: ClassVar[bool] = False  # then it is accepted for a pool that `allowed_pools` no longer lists
     hints: ClassVar[Mapping[str, str]] = {}  # what to tell a sender who gets a field wrong
 
     def check(self) -> None:

@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.model import edits, parameters
-from stream_rating.model.state import NOBODY
+from stream_rating.model import clock, edits, parameters
+from stream_rating.model.state import DAY_S, NOBODY, Record
 from stream_rating.model.steps.forecast import GROWTH_GAMES
 from stream_rating.pool import ledger
 from stream_rating.pool.controls.base import Control, Effect
@@ -37,11 +37,35 @@ class Void(Control):
         seats = seats[seats["player"] != NOBODY]
         since = players["kept"][seats["player"]] - seats["kept"]
         standing = (players["block"][seats["player"]] != 0) & (since > -edits.AFRESH / 2)  # not forgotten or reseeded
-        slots = seats["player"][standing].astype(np.intp)
+        seats, since = seats[standing], since[standing]
+        slots = seats["player"].astype(np.intp)
         games = players["games"][slots]
         practice = parameters.learnt(pool.record)["growth"] / (games + 9) * (games <= GROWTH_GAMES)
-        refunds = -np.exp(np.minimum(since[standing], 0)) * (seats["delta"][standing] + practice)
+        refunds = -np.exp(np.minimum(since, 0)) * (
+            seats["delta"] + np.where(seats["idle_days"], seats["drift"], practice)
+        )
+        for seat in seats[(seats["idle_days"] > 0) & (since == 0)]:
+            _undo_absence(registry, pool, seat)
         players["games"][slots] -= 1
         if model.movers == "zero-sum" and len(slots):  # keeping the total comes before keeping the floor
             return Effect(ledger.shift(registry, pool, slots, refunds - refunds.mean(), None))
         return Effect(ledger.shift(registry, pool, slots, refunds, model.floor))
+
+
+def _undo_absence(registry: Registry, pool: Pool, seat: Record) -> None:
+    """For a player whose last match was dated years after the one before: restores their sigma and when they last played."""
+    slot = int(seat["player"])
+    player = registry.state.players[slot].copy()
+    if pool.model.keeps_variance:
+        edits.place(
+            registry.state,
+            pool.model,
+            pool.number,
+            pool.dense_members(),
+            slot,
+            player["rating"][0],
+            float(seat["sigma_before"]),
+        )
+    registry.state.players["kept"][slot] = player["kept"]
+    registry.state.players["played"][slot] -= float(seat["idle_days"]) * DAY_S
+    clock.undo_leap(pool.record)

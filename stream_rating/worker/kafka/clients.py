@@ -21,6 +21,12 @@ from stream_rating.worker.log import Fetched, Interrupted, Message, Writes
 
 TRANSACTION_S = 60
 BATCH_BYTES = 900_000
+_DENIED = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.TransactionalIdAuthorizationFailed,
+    errors.ClusterAuthorizationFailedError,
+)
 _BATCH_OVERHEAD = 200
 ENVELOPE_BYTES = 1024  # for a batch's header, a key and an origin
 
@@ -120,6 +126,12 @@ def _interruptible() -> Iterator[None]:
         raise Interrupted(repr(root_cause(error))) from error
 
 
+def check_not_denied(error: BaseException) -> None:
+    """Raises if the cause is a missing ACL, which no retry would mend."""
+    if isinstance(cause := root_cause(error), _DENIED):
+        raise RatingError(f"Kafka denied access ({cause}): grant the ACLs in docs/security.md.") from None
+
+
 def root_cause(error: BaseException) -> BaseException:
     while error.__cause__ is not None and not isinstance(error, ConnectionAbortedError | TimeoutError):
         error = error.__cause__
@@ -129,13 +141,13 @@ def root_cause(error: BaseException) -> BaseException:
 class Reader(aiokafka.AIOKafkaConsumer):
     """Reads what is committed. It is in no group, so no rebalance moves it, and it never skips input that is gone."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any], wait_ms: int = 500, isolation: str = "read_committed") -> None:
         super().__init__(
             **options,
-            isolation_level="read_committed",
+            isolation_level=isolation,
             auto_offset_reset="none",
             enable_auto_commit=False,
-            fetch_max_wait_ms=500,
+            fetch_max_wait_ms=wait_ms,
             fetch_max_bytes=4 * 2**20,
             max_poll_records=20_000,
             key_deserializer=_OURS,
@@ -161,6 +173,14 @@ class Admin(AIOKafkaAdminClient):
     async def metadata(self, topics: list[str]) -> Any:
         """Fetches the topics' metadata. Unlike `describe_topics`, this never creates a missing topic."""
         return (await self._send_request(MetadataRequest(topics, allow_auto_topic_creation=False))).to_object()
+
+    async def has_members(self, group: str) -> bool | None:
+        """Whether any worker is in the group, or None if we may not ask."""
+        with contextlib.suppress(errors.KafkaError):
+            (reply,) = await self.describe_consumer_groups([group])
+            if (found := reply.to_object()["groups"][0])["error_code"] in (0, errors.GroupIdNotFound.errno):
+                return bool(found["members"])
+        return None
 
 
 _OURS = object()  # marks our readers' fetches, since the classes below serve every consumer in the process

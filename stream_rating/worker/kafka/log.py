@@ -1,22 +1,20 @@
-"""One shard's view of Kafka: restoring its tables, reading its input, and committing what that did."""
+"""Kafka as one shard's `Log`: it restores the shard's tables, reads its input, and commits what that did."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from aiokafka import TopicPartition, errors
 from aiokafka.admin import RecordsToDelete
 
-from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError
-from stream_rating.contract.settings import Models
 from stream_rating.store.restore import Restore, Restored
 from stream_rating.store.schema import BARRIER, Cursor, Damaged
 from stream_rating.worker.kafka.clients import Reader, Writer
+from stream_rating.worker.kafka.reading import Scanner
 from stream_rating.worker.kafka.topics import REBUILD, Topics
-from stream_rating.worker.log import Fetched, Interrupted, Partition, Writes
+from stream_rating.worker.log import Fetch, Fetched, Interrupted, Note, Partition, Survey, Writes
 
 log = logging.getLogger(__name__)
 _FIRST_TRIM_S, _TRIM_S = 5, 30
@@ -24,35 +22,36 @@ _MARK = "commit "  # on the group offsets that we wrote, as against those that a
 
 
 class KafkaLog:
-    def __init__(self, deployment: Deployment, topics: Topics, options: Mapping[str, Any], partition: int) -> None:
-        self._deployment, self._topics, self._partition = deployment, topics, partition
-        self._writer = Writer(options, topics.limits, f"{deployment.app_id}-{partition}")
-        self._reader = Reader(options)
+    def __init__(self, topics: Topics, partition: int) -> None:
+        self._deployment, self._topics, self._partition = topics.deployment, topics, partition
+        self._writer = Writer(topics.options, topics.limits, f"{topics.deployment.app_id}-{partition}")
+        self._reader = Reader(topics.options)
+        self._journal_reader: Reader | None = None
         self._inputs: list[TopicPartition] = []
-        self._ends: dict[Partition, int] = {}
+        self._first_ends: dict[Partition, int] = {}  # of the inputs, until a fetch has told
+        self._ends: dict[Partition, int] = {}  # of what we wrote
         self._trimmed, self._trim_at = 0, time.monotonic() + _FIRST_TRIM_S
 
     async def close(self) -> None:
-        await asyncio.gather(self._writer.discard(), self._reader.discard(), return_exceptions=True)
+        clients: list[Writer | Reader] = [self._writer, self._reader, *filter(None, [self._journal_reader])]
+        await asyncio.gather(*(each.discard() for each in clients), return_exceptions=True)
 
-    async def restore(self, models: Models, on_progress: Callable[[int], None]) -> Restored:
+    async def restore(self, on_progress: Callable[[int], None]) -> Restored:
         """Fences the last owner, then reads each changelog from its start to a barrier that we commit."""
         await self._writer.open()
         await self._reader.open()
         await self._topics.find_ratings()
+        await self._topics.refresh_setup()
         restore, changelogs = Restore(), self._topics.changelogs
         await self.commit({(topic, self._partition): [(BARRIER, b"")] for topic in changelogs.values()})
         for table, topic in changelogs.items():
-            at = TopicPartition(topic, self._partition)
-            self._reader.assign([at])
-            await self._reader.seek_to_beginning()
-            while await self._reader.position(at) <= self._ends[at]:
-                if records := (await self._reader.getmany(timeout_ms=100)).get(at):
-                    restore.load(table, [(record.key, record.value) for record in records if record.key])
-                    on_progress(len(records))
-                    await asyncio.sleep(0)
+            at = topic, self._partition
+            async for records in Scanner(self._reader).scan(at, None, self._ends[at] + 1):
+                restore.load(table, [(record.key, record.value) for record in records if record.key])
+                on_progress(len(records))
+                await asyncio.sleep(0)
         try:
-            restored = await asyncio.to_thread(restore.finish, models)
+            restored = await asyncio.to_thread(restore.finish, None)
             await self._check_not_behind(cursor := restored.cursor)
         except Damaged as error:
             raise RatingError(
@@ -65,23 +64,39 @@ class KafkaLog:
         return restored
 
     async def _check_not_behind(self, cursor: Cursor) -> None:
-        """Raises `Damaged` if the group's offsets or the output topic show commits that the changelogs lack."""
-        inputs = [TopicPartition(*at) for at in self._topics.read_by(self._partition)]
-        offsets = await self._topics.admin.list_consumer_group_offsets(self._deployment.app_id, partitions=inputs)
-        for _, note in offsets.values():
-            if note and note.startswith(_MARK) and int(note.removeprefix(_MARK)) > cursor.commit:
-                raise Damaged("the consumer group has seen later commits")
+        """The changelogs cannot vouch for their own end, but the group's offsets and the output can."""
+        notes, _ = await self._group_offsets(self._topics.read_by(self._partition))
+        if any(note.commit > cursor.commit for note in notes.values()):
+            raise Damaged("the consumer group has seen later commits")
         if not cursor.commit and self._deployment.changes_topic is None:
-            changes = TopicPartition(self._topics.changes, self._partition)
-            self._reader.assign([changes])
-            if (await self._reader.end_offsets([changes]))[changes]:
-                raise Damaged(f"they are empty, but {changes.topic} is not")
+            changes = self._topics.changes, self._partition
+            if (await self._topics.offsets.ends([changes]))[changes]:
+                raise Damaged(f"they are empty, but {changes[0]} is not")
 
-    async def seek(self, cursor: Cursor) -> None:
-        """Moves to the cursor, which is the truth: group offsets are only for lag tools."""
+    async def _group_offsets(self, partitions: list[Partition]) -> tuple[dict[int, Note], dict[Partition, int]]:
+        asked = [TopicPartition(*at) for at in partitions]
+        offsets = await self._topics.admin.list_consumer_group_offsets(self._deployment.app_id, partitions=asked)
+        notes, positions = dict[int, Note](), dict[Partition, int]()
+        for at, (offset, text) in offsets.items():
+            if text and text.startswith(_MARK):
+                commit, *rest = text.removeprefix(_MARK).split()  # the first release wrote only the commit
+                note = Note(int(commit), rest[0], int(rest[1])) if rest else Note(int(commit))
+                shard, positions[at] = at.partition % self._topics.shards, offset
+                notes[shard] = max(note, notes.get(shard, note))
+        return notes, positions
+
+    async def survey(self) -> Survey:
+        partitions = [at for shard in range(self._topics.shards) for at in self._topics.read_by(shard)]
+        return Survey(*await self._group_offsets(partitions), await self._topics.offsets.ends(partitions))
+
+    async def seek(self, cursor: Cursor) -> list[Partition]:
+        """Moves to the cursor, which is the truth: group offsets are only for lag tools and for other shards."""
         self._inputs = [TopicPartition(*at) for at in self._topics.read_by(self._partition)]
         self._reader.assign(self._inputs)
-        firsts = await self._reader.beginning_offsets(self._inputs)
+        firsts, self._first_ends = (
+            await self._reader.beginning_offsets(self._inputs),
+            await self._reader.end_offsets(self._inputs),
+        )
         for at in self._inputs:
             positions = cursor.positions.setdefault(at.topic, {})
             if at.partition not in positions:
@@ -91,51 +106,67 @@ class KafkaLog:
                 log.warning("Skipping %d lost offsets of %s partition %d.", firsts[at] - position, *at)
                 positions[at.partition] = position = firsts[at]
             self._reader.seek(at, position)
+        return self._inputs
 
     async def _start_of(self, at: TopicPartition, first: int) -> int:
-        if at.topic != self._topics.source or self._deployment.start_at is None:
+        setup, start_at = self._topics.setup, self._deployment.start_at
+        if at.partition in setup.positions.get(at.topic, ()):
+            return setup.positions[at.topic][at.partition]
+        start_ms = (
+            int(start_at.timestamp() * 1000) if start_at and at.topic == self._topics.source else setup.resume_at_ms
+        )
+        if start_ms is None or at.topic == self._topics.routed:
             return first
-        end = (await self._reader.end_offsets([at]))[at]  # asked first, so that a record sent meanwhile is not missed
-        found = await self._reader.offsets_for_times({at: max(0, int(self._deployment.start_at.timestamp() * 1000))})
-        return int(end if found[at] is None else found[at].offset)
+        # The end was asked for first, so that a record sent meanwhile is not missed.
+        found = await self._reader.offsets_for_times({at: max(0, start_ms)})
+        return int(self._first_ends[at] if found[at] is None else found[at].offset)
 
-    async def fetch(self, wait_s: float) -> tuple[list[Fetched], dict[Partition, int]]:
-        """What has arrived, and the positions after it. Those pass markers and aborted records, even if nothing came."""
+    async def fetch(self, wait_s: float, full: set[Partition]) -> Fetch:
+        reader = self._reader
+        if full != (paused := reader.paused()):
+            reader.pause(*(TopicPartition(*at) for at in full - paused))
+            reader.resume(*(paused - full))
         try:
-            fetched = await self._reader.getmany(timeout_ms=wait_s * 1000)
+            fetched = await reader.getmany(timeout_ms=wait_s * 1000)
         except errors.OffsetOutOfRangeError as error:
             ((at, position),) = error.args[0].items()
-            if self._deployment.accept_lost_input and position < (await self._reader.beginning_offsets([at]))[at]:
+            if self._deployment.accept_lost_input and position < (await reader.beginning_offsets([at]))[at]:
                 raise Interrupted("input was lost") from None
             raise RatingError(
                 f"Offset {position} of {at.topic} partition {at.partition} is gone before it was rated. Raise the "
                 "topic's retention, and start once with --accept-lost-input to go on without those records. "
-                "If the topic was made anew, use a new app id."
+                "If the topic was made anew, back up, and restore with --resume-at."
             ) from None
-        records = [record for some in fetched.values() for record in some]
-        return records, {at: await self._reader.position(at) for at in self._inputs}
+        ends = {at: reader.last_stable_offset(at) or self._first_ends[at] for at in self._inputs}
+        return Fetch(fetched, {at: await reader.position(at) for at in self._inputs}, ends)
 
-    async def tend(self, cursor: Cursor) -> dict[Partition, int]:
-        if len(self._inputs) != len(self._topics.read_by(self._partition)):
-            await self.seek(cursor)
+    async def read(self, at: Partition, offset: int, end: int) -> list[Fetched]:
+        if self._journal_reader is None:
+            self._journal_reader = Reader(self._topics.options, wait_ms=50)
+            await self._journal_reader.open()
+        if at[0] not in await self._topics.count([at[0]]):
+            return []
+        first = (await self._topics.offsets.firsts([at]))[at]
+        return await Scanner(self._journal_reader).read(at, max(offset, first), end)
+
+    async def tend(self, cursor: Cursor) -> None:
         position = cursor.positions[self._topics.routed][self._partition]
         if time.monotonic() >= self._trim_at and position > self._trimmed:
             await self._trim_routed(position)
             self._trimmed, self._trim_at = position, time.monotonic() + _TRIM_S
-        ends = {at: self._reader.last_stable_offset(at) or 0 for at in self._inputs}
-        return {at: max(0, end - cursor.positions[at.topic][at.partition]) for at, end in ends.items()}
 
-    async def commit(self, writes: Writes, group_offsets: Cursor | None = None) -> None:
+    async def commit(self, writes: Writes, noted: tuple[Cursor, Note] | None = None) -> None:
         offsets = {}
-        if cursor := group_offsets:
-            offsets = {at: (cursor.positions[at.topic][at.partition], f"{_MARK}{cursor.commit}") for at in self._inputs}
+        if noted:
+            text = _MARK + " ".join(map(str, noted[1]))
+            offsets = {at: (noted[0].positions[at.topic][at.partition], text) for at in self._inputs}
         ends = await self._writer.commit(writes, offsets, self._deployment.app_id)
         if any(end < self._ends.get(at, 0) for at, end in ends.items()):
             raise Interrupted("a topic has shrunk")
         self._ends |= ends
 
     async def _trim_routed(self, position: int) -> None:
-        """Deletes the forwarded records before `position`, which are rated. They never expire by age."""
+        """Forwarded records are kept until they are rated, however long that takes, and no longer."""
         try:
             await self._topics.admin.delete_records(
                 {TopicPartition(self._topics.routed, self._partition): RecordsToDelete(position)}

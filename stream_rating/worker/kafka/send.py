@@ -9,18 +9,20 @@ from stream_rating.contract.errors import RatingError, Refused
 from stream_rating.files.lines import Line
 from stream_rating.pipeline.check import read_event
 from stream_rating.worker.kafka.clients import ENVELOPE_BYTES, TRANSACTION_S, Writer
-from stream_rating.worker.kafka.connection import client_options, connected
-from stream_rating.worker.kafka.topics import Topics, home_of
+from stream_rating.worker.kafka.connection import client_options
+from stream_rating.worker.kafka.topics import home_of, topics_of
 from stream_rating.worker.log import Message
 
 
 async def send(
     deployment: Deployment, batches: Iterator[Sequence[Line]], on_refusal: Callable[[Line, Refused], None]
-) -> tuple[int, str]:
-    """Returns how many were sent, and where. Bad lines are reported, and sent too, so that the rejects topic has them."""
+) -> tuple[int, str, bool]:
+    """Returns how many were sent, where, and whether the app has no worker.
+
+    Bad lines are reported, and sent too, so that the rejects topic has them.
+    """
     options, sent = client_options(deployment), 0
-    async with connected(deployment, options) as admin:
-        topics = Topics(deployment, admin)
+    async with topics_of(deployment, options) as topics:
         await topics.prepare_input()
         topic, writer = topics.matches, Writer(options, topics.limits, None)
         try:
@@ -42,4 +44,4 @@ async def send(
             ) from None
         finally:
             await writer.discard()
-    return sent, topic
+        return sent, topic, await topics.admin.has_members(deployment.app_id) is False

@@ -1,6 +1,8 @@
 """An app's topics: their names, their creation, and the checks that they are still fit for use."""
 
 import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -11,10 +13,16 @@ from aiokafka.partitioner import murmur2
 
 from stream_rating.config import DEFAULT_PARTITIONS, Deployment
 from stream_rating.contract.errors import RatingError
-from stream_rating.store.schema import CHANGELOGS
-from stream_rating.worker.kafka.clients import Admin
+from stream_rating.contract.settings import Models
+from stream_rating.store.schema import CHANGELOGS, THETA
+from stream_rating.store.tables import stored_models
+from stream_rating.worker.kafka.clients import Admin, check_not_denied
+from stream_rating.worker.kafka.connection import connected
+from stream_rating.worker.kafka.reading import Offsets, scanning
+from stream_rating.worker.log import Interrupted
+from stream_rating.worker.setup import KEY, Setup, decode_setup
 
-REBUILD = "Rebuild from the input under a new app id (see docs/operations.md)."
+REBUILD = "Rebuild from the journal, or restore a backup, under a new app id (see docs/operations.md)."
 _DAY_MS = 86_400_000
 _ROOMY = {"max.message.bytes": "2097152"}
 _FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
@@ -35,20 +43,23 @@ def home_of(pool: str, partitions: int) -> int:
 
 
 class Topics:
-    def __init__(self, deployment: Deployment, admin: Admin) -> None:
+    def __init__(self, deployment: Deployment, admin: Admin, offsets: Offsets, options: Mapping[str, Any]) -> None:
         name = deployment.app_id
-        self._deployment, self.admin = deployment, admin
+        self.deployment, self.admin, self.offsets, self.options = deployment, admin, offsets, options
         self.matches = deployment.matches_topic or f"{name}.matches"
         self.changes = deployment.changes_topic or f"{name}.changes"
         self.rejects = deployment.rejects_topic or f"{name}.rejects"
-        self.routed = f"{name}.routed"
+        self.routed, self.journal, self.settings = f"{name}.routed", f"{name}.journal", f"{name}.settings"
         self.changelogs = {table: f"{name}-{table}-changelog" for table in CHANGELOGS}
         self.source = deployment.source
-        self.inputs = [self.matches, self.routed, *filter(None, [self.source])]
-        self._internal = [*self.changelogs.values(), self.routed]
-        self._own: dict[str, dict[str, str]] = {
+        self.setup = Setup(stored_models(Models()))
+        self._setup_end = 0
+        self._internal = [*self.changelogs.values(), self.routed, self.journal]
+        self.own: dict[str, dict[str, str]] = {
             self.matches: _FOR_EVER,
             self.routed: _FOR_EVER | {"segment.bytes": _COMPACTED["segment.bytes"]},  # the shards trim it
+            self.journal: _FOR_EVER,
+            self.settings: _COMPACTED,
             self.changes: {},
             self.rejects: {},
             **dict.fromkeys(self.changelogs.values(), _COMPACTED),
@@ -56,51 +67,94 @@ class Topics:
         self.ratings, self.keeps_ratings = f"{name}.ratings", deployment.ratings_topic
         self.has_ratings = self.keeps_ratings  # if not kept, the topic may still be left from an earlier run
         if self.keeps_ratings:
-            self._own[self.ratings] = _COMPACTED
+            self.own[self.ratings] = _COMPACTED
         self.shards = 0
         self.counts: dict[str, int] = {}
         self.limits: dict[str, int] = {}  # max.message.bytes
 
-    async def prepare(self) -> None:
-        """Creates what is missing. The changelogs' partition count is the number of shards, for the app's life."""
-        if self.source in self._own:
+    @property
+    def inputs(self) -> list[str]:
+        """An inherited topic is read while it exists."""
+        inherited = [topic for topic in self.setup.inherited if topic in self.counts]
+        return list(dict.fromkeys([self.matches, self.routed, *filter(None, [self.source]), *inherited]))
+
+    def of_app(self, app: str) -> "Topics":
+        """Another app's topics on the same cluster."""
+        return Topics(Deployment.model_construct(app_id=app), self.admin, self.offsets, self.options)
+
+    async def find(self, topic: str) -> None:
+        """For reading an app that exists: takes the number of shards from this topic, and reads any setup."""
+        self.counts = await self.count([topic, self.settings, self.routed])
+        if topic not in self.counts:
+            raise RatingError(f"There is no deployment {self.deployment.app_id} here: {topic} does not exist.")
+        self.shards = self.counts[topic]
+        if self.settings in self.counts:
+            await self.refresh_setup()
+
+    async def has_state(self) -> bool:
+        """Whether anything was ever written to the θ changelog or to the output."""
+        counts = await self.count([self.changelogs[THETA], f"{self.deployment.app_id}.changes"])
+        partitions = [(topic, at) for topic, count in counts.items() for at in range(count)]
+        return bool(partitions) and any((await self.offsets.ends(partitions)).values())
+
+    async def prepare_settings(self) -> None:
+        """Creates the topic that must exist before any other, so that nobody takes a half-made app for an empty one."""
+        if self.source in self.own:
             raise RatingError(f"The source {self.source} is one of this app's own topics: name another.")
         if self.source and not await self.count([self.source]):
             raise RatingError(f"The source topic {self.source} does not exist. It is never created for you.")
-        found, asked = await self.count([*self._own]), self._deployment.partitions
+        if not await self.count([self.settings]):
+            await self._create([self.settings], 1)
+        await self.read_configs([self.settings])
+
+    async def refresh_setup(self) -> bool:
+        """Reads the app's setup if it has changed. Returns whether the app has one."""
+        at = self.settings, 0
+        if (await self.offsets.ends([at]))[at] > self._setup_end:
+            async with scanning(self.options) as scanner:
+                end = await scanner.end(at)
+                found = [each.value async for some in scanner.scan(at, None, end) for each in some if each.key == KEY]
+            if found and found[-1] and end > self._setup_end:
+                self.setup, self._setup_end = decode_setup(found[-1]), end
+        return self._setup_end > 0
+
+    async def prepare(self, shards: int | None = None) -> None:
+        """Creates what is missing. The changelogs' partition count is the number of shards."""
+        found, asked = await self.count([*self.own]), self.deployment.partitions
         stored = next((found[topic] for topic in self._internal if topic in found), None)
         if stored and asked and stored != asked:
             raise RatingError(
-                f"This app's state has {stored} partitions, not {asked}: leave out --partitions. {REBUILD}"
+                f"This app's state has {stored} partitions, not {asked}: leave out --partitions. "
+                "To change the number, rebuild or restore under a new app id."
             )
-        self.shards = stored or asked or found.get(self.matches, DEFAULT_PARTITIONS)
-        await self._create([topic for topic in self._own if topic not in found], self.shards)
+        self.shards = stored or asked or shards or found.get(self.matches, DEFAULT_PARTITIONS)
+        await self._create([topic for topic in self.own if topic not in found], self.shards)
         await self.check()
 
     async def prepare_input(self) -> None:
         """Creates the input topic if missing, and reads its settings. For `send`, which may run before any worker."""
         if not await self.count([self.matches]):
-            await self._create([self.matches], self._deployment.partitions or DEFAULT_PARTITIONS)
+            await self._create([self.matches], self.deployment.partitions or DEFAULT_PARTITIONS)
         self.counts = await self.count([self.matches])
-        await self._read_configs([self.matches])
+        await self.read_configs([self.matches])
 
     async def check(self) -> None:
-        counts = await self.count([*{*self._own, *self.inputs}])
+        counts = await self.count([*{*self.own, *self.inputs, *self.setup.inherited}])
         if self.source and self.source not in counts:
             raise RatingError(f"The source topic {self.source} was deleted.")
-        for topic in self._own:
+        for topic in self.own:
             if topic not in counts:
                 raise RatingError(f"The topic {topic} was deleted while in use. {REBUILD}")
             if topic in self._internal and counts[topic] != self.shards:
                 raise RatingError(
                     f"The app's own topics must all have {self.shards} partitions, but {topic} has {counts[topic]}. {REBUILD}"
                 )
-            if topic != self.matches and counts[topic] < self.shards:
+            if topic not in (self.matches, self.settings) and counts[topic] < self.shards:
                 raise RatingError(f"The topic {topic} has {counts[topic]} partitions: raise that to {self.shards}.")
         self.counts = counts
-        configs = await self._read_configs([topic for topic in self._own if topic != self.matches])
+        configs = await self.read_configs([topic for topic in self.own if topic != self.matches])
         for topic in self._internal:
-            if configs[topic]["cleanup.policy"] != (wanted := self._own[topic]["cleanup.policy"]):
+            if configs[topic]["cleanup.policy"] != (wanted := self.own[topic]["cleanup.policy"]):
                 raise RatingError(f"The topic {topic} would lose records: set its cleanup.policy to {wanted}.")
 
     async def find_ratings(self) -> None:
@@ -109,7 +163,7 @@ class Topics:
             (found,) = (await self.admin.metadata([self.ratings]))["topics"]
             self.has_ratings = len(found["partitions"]) >= self.shards  # none if it is absent, or not ours to see
             if self.has_ratings:
-                await self._read_configs([self.ratings])
+                await self.read_configs([self.ratings])
 
     def read_by(self, shard: int) -> list[tuple[str, int]]:
         """Returns the (topic, partition) pairs that a shard reads. Input partitions are dealt to shards round-robin."""
@@ -126,9 +180,9 @@ class Topics:
     async def _create(self, topics: list[str], partitions: int) -> None:
         if not topics:
             return
-        replicas = self._deployment.replicas or min(3, len((await self.admin.metadata([]))["brokers"]))
+        replicas = self.deployment.replicas or min(3, len((await self.admin.metadata([]))["brokers"]))
         shared = _ROOMY | {"min.insync.replicas": str(max(1, replicas - 1))}
-        new = [NewTopic(topic, partitions, replicas, topic_configs=shared | self._own[topic]) for topic in topics]
+        new = [NewTopic(topic, partitions, replicas, topic_configs=shared | self.own[topic]) for topic in topics]
         for topic, code, *detail in (await self.admin.create_topics(new)).topic_errors:
             if code != errors.TopicAlreadyExistsError.errno:  # another worker was first
                 _raise_for(code, f"create {topic}", *detail)
@@ -137,7 +191,7 @@ class Topics:
                 return
             await asyncio.sleep(0.1)
 
-    async def _read_configs(self, topics: list[str]) -> dict[str, dict[str, Any]]:
+    async def read_configs(self, topics: list[str]) -> dict[str, dict[str, Any]]:
         configs = {}
         for reply in await self.admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, t) for t in topics]):
             for code, detail, _, topic, entries in reply.resources:
@@ -145,6 +199,21 @@ class Topics:
                 configs[topic] = {entry[0]: entry[1] for entry in entries}
                 self.limits[topic] = int(configs[topic]["max.message.bytes"])
         return configs
+
+
+@asynccontextmanager
+async def topics_of(deployment: Deployment, options: Mapping[str, Any]) -> AsyncIterator[Topics]:
+    """Connects to Kafka. Inside it, a failure of Kafka's becomes one clear line."""
+    async with connected(deployment, options) as admin:
+        offsets = Offsets(options)
+        try:
+            await offsets.open()
+            yield Topics(deployment, admin, offsets, options)
+        except (TimeoutError, Interrupted) as error:
+            check_not_denied(error)
+            raise RatingError(f"Kafka stopped answering ({error!r}). It is safe to try again.") from None
+        finally:
+            await offsets.discard()
 
 
 def _raise_for(code: int, action: str, detail: str | None = None) -> None:

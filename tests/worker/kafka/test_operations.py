@@ -81,7 +81,7 @@ def test_the_documented_rebuild_with_input_still_arriving(app, tmp_path):
     process = consumer(app.changes)
     try:
         until(lambda: send() or table())
-        command = re.search(r"--app-id ladder-2 (.*)", (ROOT / "docs/operations.md").read_text())[1]
+        command = re.search(r"--app-id ladder-2 (--matches-topic .*)", (ROOT / "docs/operations.md").read_text())[1]
         flags = command.replace("ladder.matches", app.matches).split()
         with App(app.cluster, tmp_path) as rebuilt:
             new = rebuilt.start(*flags, "--partitions", 3)

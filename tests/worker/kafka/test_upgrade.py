@@ -4,6 +4,7 @@ import itertools
 
 from tests.support import as_bytes, cli, jsonl, until
 from tests.support.cluster import by_pool, share_out
+from tests.support.documented import run_documented
 from tests.support.feeds import match, mixed
 from tests.support.release import assert_alike, released
 
@@ -32,7 +33,8 @@ def test_a_migration_that_is_killed_half_way_is_taken_up_by_either_release(app):
         app.send(values[start : start + 500])
         assert_as_the_release(app, values[: start + 500])
         worker.stop()
-    app.start()
+    _, backup = run_documented("operations.md", "Upgrade", {"ladder": app}, app.folder)
+    assert "Wrote 9 pools" in backup.stderr
     app.send(values[4500:])
     assert_as_the_release(app, values)
     rows = {each.key(): each.value() for topic in (app.theta, app.phi) for each in app.cluster.read(topic)}

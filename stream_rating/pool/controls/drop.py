@@ -1,0 +1,26 @@
+"""`drop`: removes a pool and its players. A large pool takes many parts."""
+
+from typing import ClassVar
+
+from stream_rating.contract.settings import MAX_WINDOW
+from stream_rating.pool.controls.base import Control, Effect
+from stream_rating.pool.pool import Pool
+from stream_rating.pool.registry import Registry
+
+PART = 1000  # players in one record
+
+
+class Drop(Control):
+    needs_id: ClassVar[bool] = True
+    only_removes: ClassVar[bool] = True
+
+    def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
+        if not resume_at:  # expires its ids. This event's own is added afterwards, so a repeat drops nothing.
+            pool.record["ids"] += MAX_WINDOW
+        slots = pool.members[-PART:]
+        players = [registry.names[slot] for slot in slots]
+        for slot in reversed(slots):
+            registry.erase(pool, slot)
+        if not pool.members:
+            registry.retire(pool)
+        return Effect(resume_at=1 if pool.members else None, fields={"players": players})

@@ -1,0 +1,63 @@
+"""The journal's format: a shard's accepted events in rated order, packed and compressed."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+from typing import Any
+
+import cramjam
+import msgspec
+
+from stream_rating.contract.errors import RatingError
+from stream_rating.store.schema import Cursor, Damaged, Progress, sealed, unsealed
+
+FORMAT = 1
+_HEAD = struct.Struct(">BQI")  # the format, the number of the first event, and how many there are
+_PACK_BYTES = 200_000  # of events, before compression
+
+
+class Pack(msgspec.Struct, array_like=True):
+    """Each event is the record as it came and its timestamp, from which its time resolves as it did the first time."""
+
+    pools: Sequence[str]
+    timestamps: Sequence[int]
+    values: Sequence[bytes]
+    progress: Progress | None = None  # in the last pack of a commit
+
+
+def packed(cursor: Cursor, pools: list[str], records: list[Any]) -> Iterator[bytes]:
+    """One commit's packs, of which there is at least one. Counts the events into the cursor."""
+    values, timestamps = [each.value for each in records], [each.timestamp for each in records]
+    counts = [len(list(run)) for _, run in groupby(accumulate(map(len, values)), _PACK_BYTES.__rfloordiv__)] or [0]
+    for count, end in zip(counts, accumulate(counts), strict=True):
+        part, first = slice(end - count, end), cursor.journalled
+        cursor.journalled += count
+        pack = Pack(pools[part], timestamps[part], values[part])
+        if end == len(values):
+            pack.progress = Progress(**{name: getattr(cursor, name) for name in Progress.__struct_fields__})
+        head = _HEAD.pack(FORMAT, first, count)
+        yield head + sealed(head, compressed(pack))[1]  # type: ignore[operator]
+
+
+def span_of(value: bytes | None) -> range:
+    """The numbers of a pack's events."""
+    if value is None or len(value) < _HEAD.size:
+        raise Damaged("one of its records is not ours")
+    version, first, count = _HEAD.unpack_from(value)
+    if version != FORMAT:
+        raise RatingError(
+            f"The journal has format {version}, and this release reads {FORMAT}: upgrade, unless it is damaged."
+        )
+    return range(first, first + count)
+
+
+def unpacked(value: bytes) -> Pack:
+    return msgspec.msgpack.decode(decompressed(unsealed(value[: _HEAD.size], value[_HEAD.size :])), type=Pack)
+
+
+def compressed(content: object) -> bytes:
+    return bytes(cramjam.zstd.compress(msgspec.msgpack.encode(content), level=1))
+
+
+def decompressed(data: bytes) -> bytes:
+    return bytes(cramjam.zstd.decompress(data))

@@ -1,0 +1,27 @@
+"""How a record travels through the routed topic: with a header that says where it first arrived."""
+
+import msgspec
+
+from stream_rating.pipeline.encode import encode_record
+from stream_rating.store.schema import Forwarded
+from stream_rating.worker.log import Fetched, Message
+
+_ORIGIN = "stream-rating-origin"
+_read_origin = msgspec.json.Decoder(tuple[str, int, int, int]).decode
+
+
+def as_forwarded(record: Fetched | Forwarded, pool: str) -> Message:
+    return (
+        pool.encode(),
+        record.value,
+        [(_ORIGIN, encode_record((record.topic, record.partition, record.offset, record.timestamp)))],
+    )
+
+
+def as_it_arrived(record: Fetched) -> Fetched:
+    """Undoes the forwarding of a record, and notes its offset in the routed topic."""
+    try:
+        origin = _read_origin(dict(record.headers).get(_ORIGIN) or b"")
+    except (msgspec.DecodeError, ValueError):  # someone else wrote to our topic
+        origin = record.topic, record.partition, record.offset, record.timestamp
+    return Fetched(*origin, record.key, record.value, (), record.offset)

@@ -1,0 +1,100 @@
+"""A cut: one commit of each shard, chosen so that every input record is on exactly one side of it.
+
+Shards commit apart. So a shard may have rated a forwarded record that, as of the commit read from its sender, was not yet
+sent. The sender is then read further. A record that was sent and not yet rated is in flight, and is carried along.
+"""
+
+import asyncio
+from collections.abc import Sequence
+
+from aiokafka import errors
+
+from stream_rating.contract.errors import RatingError
+from stream_rating.store.schema import Forwarded, Origin, Positions
+from stream_rating.worker.forwarding import as_it_arrived
+from stream_rating.worker.kafka.clients import TRANSACTION_S
+from stream_rating.worker.kafka.reading import Scanner
+from stream_rating.worker.kafka.tails import Tail
+from stream_rating.worker.kafka.topics import Topics
+from stream_rating.worker.log import now
+
+_ATTEMPTS = 5
+_LANDMARK_OFFSETS = 10
+
+
+async def cut(topics: Topics, scanner: Scanner, tails: Sequence[Tail]) -> Origin:
+    """Moves each tail to a cut that is no older than this call, and describes it."""
+    app, setup = topics.deployment.app_id, topics.setup
+    for tail in tails:
+        await tail.catch_up()
+    for attempt in reversed(range(_ATTEMPTS)):
+        for tail in tails:  # again, since the first pass may have been long
+            await tail.catch_up()
+        if setup.is_restoring or any(tail.progress.replaying for tail in tails):
+            raise RatingError(f"{app} is still being rebuilt or restored: try again when it has caught up.")
+        await _align(topics, tails)
+        positions = _positions(topics, tails)
+        try:
+            in_flight = await _in_flight(topics, scanner, tails, positions)
+            break
+        except errors.OffsetOutOfRangeError:  # its workers have rated and trimmed them meanwhile
+            if not attempt:
+                raise RatingError(f"Records in {topics.routed} were deleted before they were rated.") from None
+    inputs = [topics.matches] if setup.inputs is None else setup.inputs
+    return Origin(app, [tail.progress.journalled for tail in tails], positions, in_flight, inputs, setup.transformed)
+
+
+def _positions(topics: Topics, tails: Sequence[Tail]) -> Positions:
+    positions: Positions = {}
+    for each in (topics.setup.positions, *(tail.progress.positions for tail in tails)):
+        for topic in each.keys() - {topics.routed}:
+            positions[topic] = positions.get(topic, {}) | each[topic]
+    return positions
+
+
+async def _align(topics: Topics, tails: Sequence[Tail]) -> None:
+    """Ends, because the shards' real state at any one moment is such a cut, and no tail passes the earliest of those."""
+    give_up_at = now() + TRANSACTION_S
+    while True:
+        positions = _positions(topics, tails)
+        senders = {
+            at % len(tails)
+            for tail in tails
+            for topic, partitions in tail.progress.forwarded.items()
+            for at, (_, rated_to) in partitions.items()
+            if rated_to > positions.get(topic, {}).get(at, rated_to)
+        }
+        if not senders:
+            return
+        if not any([await tails[sender].advance() for sender in senders]):
+            if now() > give_up_at:
+                raise RatingError(f"Shard {min(senders)} of {topics.deployment.app_id} has lost its last commits.")
+            await asyncio.sleep(0.1)
+
+
+async def _in_flight(topics: Topics, scanner: Scanner, tails: Sequence[Tail], positions: Positions) -> list[Forwarded]:
+    if topics.routed not in topics.counts:
+        if any(tail.progress.positions.get(topics.routed, {}).get(shard) for shard, tail in enumerate(tails)):
+            raise RatingError(f"{topics.routed} was deleted, and may have held records that were not yet rated.")
+        return []
+    found, ends = [], await topics.offsets.ends((topics.routed, shard) for shard in range(len(tails)))
+    for shard, progress in enumerate(tail.progress for tail in tails):
+        start = progress.positions.get(topics.routed, {}).get(shard)
+        async for records in scanner.scan((topics.routed, shard), start, ends[topics.routed, shard]):
+            for each in map(as_it_arrived, records):
+                is_sent = each.offset < positions.get(each.topic, {}).get(each.partition, each.offset + 1)
+                if is_sent and not progress.has_rated(each.topic, each.partition, each.routed_offset):
+                    found.append(Forwarded(each.topic, each.partition, each.offset, each.timestamp, each.value or b""))
+    return found
+
+
+async def landmarks(topics: Topics, scanner: Scanner, positions: Positions) -> list[tuple[str, int, int, int]]:
+    """The offset and timestamp of the record before each position, by which a restore knows the same topic again."""
+    found, counts = [], await topics.count(list(positions))
+    for topic in counts:
+        for at, position in positions[topic].items():
+            if at < counts[topic] and position <= await scanner.end((topic, at)):
+                start = max(await scanner.first((topic, at)), position - _LANDMARK_OFFSETS)
+                before = [each for each in await scanner.read((topic, at), start, position) if each.offset < position]
+                found += [(topic, at, each.offset, each.timestamp) for each in before[-1:]]
+    return found
