@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import library, live, release, worker
+from benchmarks import library, live, queries, release, worker
 
 BENCHMARKS = {
     "library": library.speed,
@@ -14,6 +14,8 @@ BENCHMARKS = {
     "fit": library.fit,
     "tables": library.tables,
     "kernel": library.floor,
+    "history": queries.history,
+    "boards": queries.boards,
     "client": worker.floor,
     "throughput": worker.throughput,
     "worker-scaling": worker.scaling,

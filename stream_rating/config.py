@@ -62,6 +62,10 @@ class Deployment(BaseSettings):
     advertised_url: Annotated[str, Field(pattern=r"^https?://[^/\s]+$")] | None = None
     http_token: SecretStr | None = None
     http_token_file: Path | None = None
+    http_write_token: SecretStr | None = None
+    http_write_token_file: Path | None = None
+    database: SecretStr | None = None
+    database_file: Path | None = None
     metric_pools: Annotated[int, Field(ge=0, le=10_000)] = 100
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -15,11 +15,14 @@ from stream_rating.contract.fields import as_name
 from stream_rating.contract.outcomes import Change, Outcome
 from stream_rating.contract.settings import Layout, Models, validated
 from stream_rating.pipeline.arrays import RatedArrays, rate_arrays
+from stream_rating.pipeline.balance import Balance, balance
 from stream_rating.pipeline.check import read_event, read_line_up
 from stream_rating.pipeline.core import Sent
 from stream_rating.pipeline.decode import as_record
+from stream_rating.pipeline.encode import to_json
 from stream_rating.pipeline.predict import Prediction, predict
-from stream_rating.pool.board import Board, Standing, standing_of
+from stream_rating.pool.board import Board, Snapshot, Standing
+from stream_rating.pool.ledger import summed
 from stream_rating.pool.pool import Pool
 from stream_rating.shard.shard import Shard
 from stream_rating.store.restore import empty
@@ -52,19 +55,23 @@ class Rater:
     def rate(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> Outcome | None:
         """Applies one event, given as a mapping or as keywords. Returns None for a repeat, and raises `Refused`.
 
-        The records of a large season or drop come as one outcome, with the last one's `seq`.
+        The records of a large season, drop or refund come as one outcome, with the last one's `seq`.
         """
         shard, checked = self._shard, read_event(as_record({**event, **fields} if event else fields))
         if isinstance(checked, Match):
             return shard.rate_one(checked)
         outcome = shard.start(checked)
-        while outcome and shard.job:
-            earlier, outcome = outcome, shard.resume()
-            earlier.changes += outcome.changes  # type: ignore[operator]
-            outcome.changes, outcome.players = (
-                earlier.changes,
-                earlier.players and [*earlier.players, *(outcome.players or ())],
-            )
+        parts = [outcome] if outcome else []
+        while shard.job:
+            parts.append(outcome := shard.resume())
+        if outcome and len(parts) > 1:
+            outcome.changes = summed([line for part in parts for line in part.changes], [])
+            for name in ("players", "refunded"):
+                setattr(
+                    outcome,
+                    name,
+                    [each for part in parts for each in getattr(part, name) or ()] or getattr(outcome, name),
+                )
         return outcome
 
     def rate_many(self, records: Iterable[Mapping[str, Any]]) -> Rated:
@@ -115,11 +122,12 @@ class Rater:
         )
 
     def leaderboard_frame(self, kind: str = "pandas", pool: str | int | None = None) -> Any:
-        """The leaderboard as a pandas or polars frame."""
+        """The leaderboard as a pandas or polars frame, with each player's tags as JSON."""
         from stream_rating.files.frames import as_frame
 
         board = self.leaderboard(pool)
-        return as_frame(kind, {name: [getattr(each, name) for each in board] for name in Standing.__struct_fields__})
+        columns = {name: [getattr(each, name) for each in board] for name in Standing.__struct_fields__}
+        return as_frame(kind, columns | {"tags": [to_json(each.tags).decode() for each in board]})
 
     def rate_arrays(
         self,
@@ -144,6 +152,14 @@ class Rater:
         """What is expected of a match without its result. Unknown players count as newcomers."""
         return predict(self._shard.registry, read_line_up(as_record({**(match or {}), **fields})))
 
+    def balance(self, parties: Sequence[Any], teams: int = 2, *, pool: str | int = "default") -> Balance:
+        """Splits parties into the fairest teams, and keeps each party whole. A party is a list of ids, or one id.
+
+        >>> Rater().balance([["ann", "bob"], "cy", "dee"]).teams
+        [['ann', 'bob'], ['cy', 'dee']]
+        """
+        return balance(self._shard.registry, as_name(pool, "pool"), as_record({"parties": parties, "teams": teams}))
+
     @property
     def pools(self) -> list[str]:
         return list(self._shard.registry.pools)
@@ -158,12 +174,9 @@ class Rater:
     def player(self, player: str | int, pool: str | int | None = None) -> Standing:
         """One player's standing. Raises `RatingError` if there is no such player or pool."""
         found = self._pool(pool)
-        if str(player) not in found.slots:
+        if (slot := found.slot_of(str(player))) is None:
             raise RatingError(f"Pool {quoted(found.name)} has no player {quoted(player)}.")
-        registry, slot = self._shard.registry, found.slots[str(player)]
-        return standing_of(
-            registry, found, slot, self._board_of(found).count_rank(registry.state.players["rating"][slot, 0])
-        )
+        return self._board_of(found).place(Snapshot(self._shard.registry, found, [slot]))[0]
 
     def describe(self, pool: str | int | None = None) -> dict[str, Any]:
         """A pool's counts, its newcomer, what it has learnt and how well it predicts, as `/v1/pools/{pool}` gives them."""

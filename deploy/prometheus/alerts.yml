@@ -24,6 +24,14 @@ groups:
         labels: {severity: warning}
         annotations: {summary: A backlog is not shrinking., runbook: docs/runbook.md#streamratingfallingbehind}
 
+      - alert: StreamRatingHistoryBehind
+        expr: >-
+          min by (namespace, job) (min_over_time(stream_rating_history_lag_records[5m])) > 100
+          and min by (namespace, job) (deriv(stream_rating_history_lag_records[10m])) >= 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: The history database is not catching up., runbook: docs/runbook.md#streamratinghistorybehind}
+
       - alert: StreamRatingReopening
         expr: sum by (namespace, job) (increase(stream_rating_shard_reopens_total[5m])) > 2
         for: 10m

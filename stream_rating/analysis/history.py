@@ -12,15 +12,18 @@ from stream_rating.contract.settings import Model, Models
 from stream_rating.model import rules
 from stream_rating.model.state import CHANGE, MATCH, NOBODY, SEAT, Array
 from stream_rating.model.steps.game import SCRATCH
-from stream_rating.pipeline.batch import MatchBatch, add_seats
+from stream_rating.pipeline.batch import MatchBatch, add_seats, from_events
+from stream_rating.pipeline.controls.amend import Amend
+from stream_rating.pipeline.controls.base import Effect, Job
+from stream_rating.pipeline.controls.drop import Drop
+from stream_rating.pipeline.controls.forget import Forget
+from stream_rating.pipeline.controls.merge import Merge
+from stream_rating.pipeline.controls.void import Void
 from stream_rating.pipeline.core import Pipeline
-from stream_rating.pool.controls.base import Effect, Job
-from stream_rating.pool.controls.drop import Drop
-from stream_rating.pool.controls.forget import Forget
-from stream_rating.pool.controls.void import Void
 from stream_rating.pool.ids import key_of
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
+from stream_rating.pool.undo import unknown_match
 
 MAX_PAIRS = 50_000_000
 
@@ -83,7 +86,7 @@ def pairs_of(history: History) -> Pairs:
 
 
 class Recorder(Pipeline):
-    """Admits matches without rating them. Of the control events it honours `void`, `forget` and `drop`, and counts the rest."""
+    """Admits matches without rating them. It honours the control events that say who played what, and counts the rest."""
 
     def __init__(self, models: Models) -> None:
         def admission_of(model: Model) -> Model:  # a rule's own limits do not hold for a fit
@@ -94,6 +97,8 @@ class Recorder(Pipeline):
         self.ignored = 0
         self._matches, self._seats = bytearray(), bytearray()
         self._dropped: dict[Pool, int] = {}  # the number of the last match that was dropped
+        self._amended: dict[Pool, list[int]] = defaultdict(list)
+        self._merged: list[tuple[int, int]] = []
         self._voided: dict[Pool, list[int]] = defaultdict(list)
 
     def _rate_admitted(self, batch: MatchBatch) -> list[Outcome]:
@@ -106,6 +111,10 @@ class Recorder(Pipeline):
         self.registry.add(pool)
         if isinstance(event := job.event, Void):
             self._voided[pool].append(key_of(event.id))
+        elif isinstance(event, Amend):
+            self._amend(pool, event)
+        elif isinstance(event, Merge):
+            self._merge(pool, event)
         elif isinstance(event, Drop):
             self._dropped[pool] = pool.record["matches"]
             pool.record["ids"] += pool.model.id_window
@@ -116,14 +125,45 @@ class Recorder(Pipeline):
             self.registry.names[pool.slots.pop(event.player)] = None
         return Effect()
 
+    def _amend(self, pool: Pool, event: Amend) -> None:
+        """Records the right content under the match's key. It will take the first content's place and time."""
+        batch = from_events([event.as_match()], [pool])
+        batch.matches["number"] = pool.record["matches"]
+        if self.registry.ids.find(pool.number, key := key_of(event.id)) is None:
+            raise unknown_match(event.id, pool)
+        self._amended[pool].append(key)
+        self._rate_admitted(batch)
+
+    def _merge(self, pool: Pool, event: Merge) -> None:
+        slot, target = event.slot_in(pool), pool.slot_of(event.into)
+        name = self.registry.names[slot] or ""
+        if target is None:
+            self.registry.rename(pool, slot, event.into)
+        elif target != slot:
+            self._merged.append((pool.slots.pop(name), target))
+            pool.aliases |= {alias: target for alias, each in pool.aliases.items() if each == slot}
+        if target != slot:
+            pool.aliases[name], pool.needs_check = slot if target is None else target, True
+
     def histories(self) -> Iterator[History]:
         """Yields each pool's History, less voided matches. A forgotten player's matches count, under an empty name."""
         matches, seats = np.frombuffer(self._matches, MATCH), np.frombuffer(self._seats, SEAT)
+        account = np.append(np.arange(len(self.registry.names)), NOBODY)
+        for slot, target in reversed(self._merged):
+            account[slot] = account[target]
+        seats["player"] = account[seats["player"]]
         starts = matches["seats"].cumsum() - matches["seats"]
         by_pool = np.split(np.argsort(matches["pool"], kind="stable"), np.bincount(matches["pool"]).cumsum())
         for pool, rows in zip(self.registry.numbered, by_pool, strict=False):
             kept = rows[~np.isin(matches["key"][rows], np.array(self._voided[pool], "u8"))]
             kept = kept[matches["number"][kept] > self._dropped.get(pool, 0)]
+            for key in set(self._amended[pool]):
+                if len(versions := np.flatnonzero(matches["key"][kept] == np.uint64(key))) > 1:
+                    matches["time"][kept[versions[-1]]], kept[versions[0]] = (
+                        matches["time"][kept[versions[0]]],
+                        kept[versions[-1]],
+                    )
+                    kept = np.delete(kept, versions[1:])
             own = matches[kept]
             own["pool"], own["first"] = 0, own["seats"].cumsum() - own["seats"]
             own_seats = seats[np.repeat(starts[kept] - own["first"], own["seats"]) + np.arange(own["seats"].sum())]

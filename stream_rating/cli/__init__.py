@@ -10,7 +10,9 @@ import typer
 from stream_rating.cli.terminal import say
 from stream_rating.contract.errors import RatingError
 
-_COMMANDS = "demo rate worker send predict evaluate fit simulate experiment export import_ratings backup restore"
+_COMMANDS = (
+    "demo rate worker send predict evaluate fit simulate experiment export import_ratings backup restore rejects"
+)
 app = typer.Typer(
     help="Skill ratings for ladders, sports and model arenas: live from Kafka, or from files.",
     no_args_is_help=True,

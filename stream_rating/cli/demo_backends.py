@@ -72,6 +72,7 @@ async def through_kafka() -> AsyncIterator[ThroughKafka]:
         say("Starting a worker.")
         port = free_port()
         flags = f"--broker {broker.address} --app-id demo --partitions 1 --http-port {port} --preset {_PRESET}".split()
+        flags += ["--database", f"sqlite:///{folder / 'history.db'}"]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("STREAM_RATING_")}
         with (folder / "worker.log").open("wb") as log:
             command = [sys.executable, "-m", "stream_rating", "worker", *flags]

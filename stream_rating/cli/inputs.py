@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from stream_rating.analysis.history import History, Recorder
+from stream_rating.cli.options import named_columns
 from stream_rating.cli.terminal import Refusals, printable, say
 from stream_rating.config import Settings, load
-from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.errors import RatingError, Refused
 from stream_rating.contract.settings import Models
 from stream_rating.files.lines import Line
 from stream_rating.files.read import Reader
@@ -21,11 +22,8 @@ _FLAGS = ("preset", "rule", "restriction", "broker", "app_id", "partitions", "po
 
 def settings_of(arguments: Mapping[str, Any]) -> Settings:
     """Loads the settings, with those of a command's arguments that are settings on top."""
-    for each in (columns := arguments["column"]) or ():
-        if "=" not in each:
-            raise RatingError(f"Give --column as ROLE=NAME, not {quoted(each)}.")
     flags = {name: arguments.get(name) for name in _FLAGS}
-    return load(arguments["config"], flags | {"columns": dict(each.split("=", 1) for each in columns or ()) or None})
+    return load(arguments["config"], flags | {"columns": named_columns(arguments["column"]) or None})
 
 
 class Inputs:

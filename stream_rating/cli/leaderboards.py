@@ -3,19 +3,23 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from msgspec.structs import asdict
-
 from stream_rating.cli.listings import Listing, with_names
 from stream_rating.pool.board import Board
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
 _PIECE = 1000
+_COLUMNS = ("rank", "player", "rating", "sigma", "games", "provisional")
 
 
-def leaderboards(registry: Registry, names: Mapping[str, str]) -> Iterator[Listing]:
+def leaderboards(registry: Registry, names: Mapping[str, str], with_hidden: bool = False) -> Iterator[Listing]:
     for pool in registry.pools.values():
-        yield Listing(pool.name, len(pool.slots), with_names(_rows(Board(registry, pool)), names), note=_learnt(pool))
+        board, shown = Board(registry, pool, with_hidden), dict(names)
+        if profiles := registry.profiles.by_slot:
+            shown |= {
+                player: own.name for player, slot in pool.slots.items() if (own := profiles.get(slot)) and own.name
+            }
+        yield Listing(pool.name, len(board.slots), with_names(_rows(board), shown), note=_learnt(pool))
 
 
 def _learnt(pool: Pool) -> str:
@@ -31,4 +35,5 @@ def _learnt(pool: Pool) -> str:
 
 def _rows(board: Board) -> Iterator[dict[str, Any]]:
     for start in range(0, len(board.order), _PIECE):
-        yield from ({"rank": each.rank} | asdict(each) for each in board.standings(board.order[start : start + _PIECE]))
+        for each in board.standings(board.order[start : start + _PIECE]):
+            yield {name: getattr(each, name) for name in _COLUMNS}

@@ -45,6 +45,13 @@ Pool = Annotated[str | None, Option(metavar="NAME", help="The pool of a table th
 KeepOrder = Annotated[bool | None, Option("--keep-order", help="Rate a table's rows as they stand, not by date.")]
 
 
+def named_columns(flags: list[str] | None) -> dict[str, str]:
+    for each in flags or ():
+        if "=" not in each:
+            raise RatingError(f"Give --column as ROLE=NAME, not {quoted(each)}.")
+    return dict(each.split("=", 1) for each in flags or ())
+
+
 def check_paths(files: Sequence[str], outputs: Sequence[str | Path | None] = (), config: Path | None = None) -> None:
     """Raises `RatingError` for a missing input or an unusable output path. Call before any output is opened."""
     for file in files:

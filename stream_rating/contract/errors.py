@@ -13,7 +13,7 @@ REASONS = (
         "no-result",
     ),
     *("too-far-ahead", "conflict", "voided", "exists", "unknown-pool", "unknown-player"),  # given the state
-    *("out-of-reach", "unsupported", "too-many-pools", "shard-full", "pool-full"),  # past a limit
+    *("unknown-match", "out-of-reach", "unsupported", "too-many-pools", "shard-full", "pool-full"),  # past a limit
 )
 
 

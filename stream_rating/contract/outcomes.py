@@ -40,3 +40,13 @@ class Outcome(Struct, gc=False, omit_defaults=True):
     more: bool = False
     players: Sequence[str] | None = None
     settings: Mapping[str, Any] | None = None
+    found: bool = True
+    into: str | None = None
+    profile: Mapping[str, Any] | None = None
+    cheater: str | None = None
+    refunded: Sequence[int] | None = None
+
+    @property
+    def removed(self) -> Sequence[str]:
+        """The players whom a `forget`, a `merge` or a `drop` took out of the pool."""
+        return self.players or (() if self.player is None else [self.player])

@@ -41,6 +41,8 @@ class Model(BaseModel):
     provisional_games: Annotated[int, Field(ge=0, le=10**9)] = 10
     margins: bool | None = None
     floor: _Points | None = None
+    min_delta: _Spread | None = None
+    max_delta: Annotated[float, Field(gt=0, le=1e5)] | None = None
     max_gap: Annotated[float, Field(gt=0)] = 50.0  # years
     epoch: Annotated[int, Field(ge=1, le=2**31)] = 1
     id_window: Annotated[int, Field(ge=1, le=MAX_WINDOW)] = 1_000_000
@@ -104,6 +106,10 @@ class Model(BaseModel):
             raise ValueError("entrant, growth and reversion move ratings with no result: not under ladder or zero-sum")
         if self.margins and self.preset == "ladder":
             raise ValueError("margins can lower a winner's rating, which the preset ladder rules out")
+        if (self.min_delta or self.max_delta) and self.preset != "ladder":
+            raise ValueError("min_delta and max_delta need the preset ladder")
+        if self.min_delta and self.max_delta and self.min_delta > self.max_delta:
+            raise ValueError("min_delta must not be above max_delta")
         if self.floor is not None and (self.preset != "ladder" or self.floor > self.initial):
             raise ValueError("floor needs the preset ladder, and must not be above the initial rating")
         return self

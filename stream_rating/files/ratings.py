@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from stream_rating.contract.errors import RatingError, Refused, quoted
@@ -33,9 +33,10 @@ class Conversion(NamedTuple):
     start: float | None  # their newcomer's rating, which becomes ours; None if the scales are the same
     points_per_unit: float
     sigma: float
-    pool: str
+    pool: str | None  # overrules the table's own
     models: Models
     day_first: bool | None
+    columns: Mapping[str, str]  # by field, where the user names them
 
 
 def points_per_unit(scale: str, beta: float, team_size: int) -> float:
@@ -44,23 +45,34 @@ def points_per_unit(scale: str, beta: float, team_size: int) -> float:
     return 1.0 if scale == "same" else SCALE * math.log(10) / 400
 
 
-def _find_columns(header: Sequence[str]) -> dict[str, int] | None:
+def _find_columns(header: Sequence[str], given: Mapping[str, str]) -> dict[str, int] | None:
     names, found = [squash(name) for name in header], dict[str, int]()
     for field, patterns in _COLUMNS.items():
-        if matching := [at for pattern in patterns for at, name in enumerate(names) if re.fullmatch(pattern, name)]:
+        wanted = [re.escape(squash(given[field]))] if field in given else patterns
+        if matching := [
+            at for pattern in wanted for at, name in enumerate(names) if name and re.fullmatch(pattern, name)
+        ]:
             found[field] = matching[0]
-    return found if {"player", "rating"} <= found.keys() else None
+    return found if {"player", "rating", *filter(given.get, given)} <= found.keys() else None
 
 
 def read_seeds(
     file: str, conversion: Conversion, tell: Callable[[str], None], on_refusal: Callable[[Line, Refused], None]
-) -> Iterator[bytes]:
+) -> Iterator[tuple[bytes, float]]:
+    """Yields each seed, and by how much it moves its player's number."""
+    if strange := conversion.columns.keys() - _COLUMNS.keys():
+        raise RatingError(f"There is no role {quoted(min(strange))} for `import`: use one of {', '.join(_COLUMNS)}.")
     with opened(file) as source:
-        table = read_table(data := source.read_all(), lambda header: _find_columns(header) is not None)
-    if (columns := _find_columns(table.header)) is None:
-        raise RatingError(
-            f"{quoted(file, 200)} needs a column such as `player`, and one such as `rating`, `elo` or `mu`."
+        table = read_table(
+            data := source.read_all(), lambda header: _find_columns(header, conversion.columns) is not None
         )
+    if (columns := _find_columns(table.header, conversion.columns)) is None:
+        raise RatingError(
+            f"{quoted(file, 200)} needs a column such as `player`, and one such as `rating`, `elo` or `mu`: name them "
+            f"with --column player=NAME --column rating=NAME. Its columns are {quoted(table.header, 300)}."
+        )
+    if conversion.pool and columns.pop("pool", None) is not None:
+        tell(f"All players go to pool {quoted(conversion.pool)}, as --pool says, and not to those that {file} names.")
     tell(
         f"Read {file} as {table.kind}: {', '.join(f'{field} from {table.header[at]}' for field, at in columns.items())}."
     )
@@ -71,7 +83,11 @@ def read_seeds(
     if conversion.start is None and table.kind == "JSON":  # an export, whose ids are right to the last space
         records = dict(json_records(decode(data)[0]))
         for line, row in rows:
-            row |= {field: name for field in ("player", "pool") if isinstance(name := records[line].get(field), str)}
+            row |= {
+                field: name
+                for field in ("player", "pool")
+                if field in columns and isinstance(name := records[line].get(table.header[columns[field]]), str)
+            }
     calendar, seen = Calendar((row.get("time", "") for _, row in rows), conversion.day_first), set[tuple[str, str]]()
     for line, row in rows:
         try:
@@ -84,16 +100,21 @@ def read_seeds(
             if (seed["pool"], seed["player"]) in seen:
                 raise Refused("exists", f"{quoted(seed['player'])} is in an earlier row too: keep one.")
             seen.add((seed["pool"], seed["player"]))
-            yield value
+            yield value, seed["rating"] - as_number(_with_points(row, conversion)["rating"], "rating")
         except Refused as refusal:
             on_refusal(Line(as_record(row), file, line), refusal)
 
 
-def _seed(row: dict[str, str], conversion: Conversion, calendar: Calendar) -> dict[str, Any]:
-    pool = row.get("pool", conversion.pool)
-    model = conversion.models[pool]
+def _with_points(row: dict[str, str], conversion: Conversion) -> dict[str, str]:
     if conversion.points_per_unit > _SMALL_UNITS:
-        row = row | {name: row[name].replace(",", ".") for name in ("rating", "sigma") if name in row}
+        return row | {name: row[name].replace(",", ".") for name in ("rating", "sigma") if name in row}
+    return row
+
+
+def _seed(row: dict[str, str], conversion: Conversion, calendar: Calendar) -> dict[str, Any]:
+    pool = conversion.pool or row.get("pool", "default")
+    model = conversion.models[pool]
+    row = _with_points(row, conversion)
     rating = as_number(row.get("rating", ""), "rating")
     if conversion.start is not None:
         rating = model.initial + (rating - conversion.start) * conversion.points_per_unit

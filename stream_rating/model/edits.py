@@ -68,7 +68,9 @@ def _erase(state: State, slot: int) -> None:
 
 
 @kernel
-def soften(state: State, members: Array, carry: float, sigma: float, duals: bool, slots: Array, before: Array) -> int:
+def soften(
+    state: State, members: Array, carry: float, sigma: float, everyone: bool, duals: bool, slots: Array, before: Array
+) -> int:
     """Applies a season to the first `len(before)` members whom it changes, and notes their slots and old ratings.
 
     Returns how many it found. That is one more than it changed if any are left, and `slots` then ends with the next.
@@ -79,7 +81,7 @@ def soften(state: State, members: Array, carry: float, sigma: float, duals: bool
         initial = state.models[player.pool].initial
         rating = player.rating[0] if carry == 1 else initial + carry * (player.rating[0] - initial)
         widens = player.sigma < sigma
-        if rating == player.rating[0] and not widens:
+        if rating == player.rating[0] and not (widens or everyone):
             continue
         slots[found] = slot
         if found == len(before):

@@ -75,6 +75,9 @@ def compile_model(model: Model) -> Record:
     record["max_gap_s"] = model.max_gap * (365.25 * DAY_S)
     record["initial"] = model.initial
     record["floor"] = -math.inf if model.floor is None else model.floor
+    # A hair inside the limits, so that rounding on the way back to points cannot cross them.
+    record["min_delta"] = (model.min_delta or 0) / SCALE * (1 + 1e-15)
+    record["max_delta"] = (model.max_delta or math.inf) / SCALE * (1 - 1e-15)
     record["extra_player"] = model.extra_player / SCALE
     record["provisional_games"] = model.provisional_games
     record["mean_team"] = model.team == "mean"

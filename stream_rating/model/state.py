@@ -55,7 +55,7 @@ POOL = record_type(
     ("newest", "f8"),  # a match before this time is late
     ("stray_until", "f8"),  # dates up to this were strays, so no time has passed since them
     ("dormant", "?"),  # it is in no listing, and only keeps its `seq` and ids for when its name is used again
-    ("matches_dropped", "i8"),  # of `matches`, those from before it was last dropped
+    ("matches_dropped", "i8"),  # of `matches`, those that were amended or dropped
     ("eta", ("f8", ETAS)),
     ("eta_covariance", ("f8", ETAS * LANES)),
     ("margin_size margin_sizes margin_noise margins", "f8"),
@@ -67,7 +67,7 @@ POOL = record_type(
     ("misses", ("f8", BINS)),
 )
 MODEL = record_type(
-    ("initial floor extra_player max_gap_s", "f8"),
+    ("initial floor min_delta max_delta extra_player max_gap_s", "f8"),
     ("provisional_games id_window void_reach professional_games", "i8"),
     ("lanes", "i8"),  # floats for each value in a row of Φ: itself, and any derivatives
     ("mean_team zero_sum ladder static margins tuned restricted outer_product averaging", "?"),
@@ -101,6 +101,7 @@ CHANGE = record_type(
     ("mover", "i4"),  # the slot, or NOBODY if the match left no mark on one
     ("expected kept", "f8"),
     ("idle_days sigma_before", "f4"),
+    ("kept_by_match", "f4"),  # what this match added to `kept`
     ("drawn quality", "f8"),  # only where the match is just predicted
 )
 

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
+from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import Match
 from stream_rating.contract.fields import EPOCH
 from stream_rating.model.compiled.jit import fixed_types, kernel
@@ -68,6 +69,17 @@ def _whole(numbers: Sequence[float] | None) -> Sequence[float] | None:
     return numbers and [int(number) if number == int(number) else number for number in numbers]
 
 
+def check_no_alias_twice(registry: Registry, pool: Pool, match: Match) -> None:
+    """Refuses a match between two accounts that were merged, unless its id is known: it may be a repeat from before."""
+    if not pool.aliases.keys().isdisjoint(names := [*chain.from_iterable(match.teams)]):
+        slots = [slot for name in names if type(name) is str and (slot := pool.slot_of(name)) is not None]
+        is_new = match.id is None or registry.ids.find(pool.number, xxh3_64_intdigest(match.id.encode())) is None
+        if len(set(slots)) < len(slots) and is_new:
+            raise Refused(
+                "duplicate-player", "`teams` lists two ids that were merged into one player: list each player once."
+            )
+
+
 def add_seats(registry: Registry, batch: MatchBatch, join: bool = True) -> None:
     """Fills in the SEAT rows. A newcomer joins their pool or, without `join`, is seated as an unknown guest."""
     events, teams, results, weighted = batch.events, list[Any](), list[float](), False
@@ -100,7 +112,9 @@ def _seat_strangers(registry: Registry, batch: MatchBatch, join: bool) -> None:
         strangers.tolist(), batch.matches["first"].searchsorted(strangers, "right").tolist(), strict=True
     ):
         name, pool = batch.names[at], batch.pools[next_match - 1]
-        if join and type(name) is str:
+        if name in pool.aliases:
+            slots[at], batch.names[at] = pool.aliases[name], registry.names[pool.aliases[name]]
+        elif join and type(name) is str:
             slots[at] = pool.slots[name] if name in pool.slots else registry.join(pool, name)
         else:
             batch.stand_ins, stand_ins[at] = True, getattr(name, "rating", None)

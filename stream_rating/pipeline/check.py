@@ -1,16 +1,15 @@
 """The second stage: the checks that an event's types cannot express, and that need no state. It tidies the event too."""
 
-from bisect import bisect_right
-from itertools import chain
-from typing import Any, cast
+from typing import cast
 
 import msgspec
 
-from stream_rating.contract.errors import Refused, quoted
-from stream_rating.contract.events import MAX_META_BYTES, MAX_PLAYERS, MAX_TEAMS, Match, StandIn, Teams
-from stream_rating.contract.fields import SHORT_NAME, are_names, as_name, as_time, from_timestamp
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.events import MAX_META_BYTES, Match
+from stream_rating.contract.fields import SHORT_NAME, as_name, as_time, from_timestamp
+from stream_rating.contract.line_up import check_line_up, check_result
+from stream_rating.pipeline.controls.base import Control
 from stream_rating.pipeline.decode import decode
-from stream_rating.pool.controls.base import Control
 
 _encode = msgspec.json.Encoder().encode
 _SMALL_RECORD = MAX_META_BYTES // 5  # writing JSON again makes it less than five times as long, as 1e15 shows
@@ -20,7 +19,7 @@ def read_event(value: bytes | None, timestamp_ms: int = 0, played: bool = True) 
     """Decodes and checks one record. Afterwards ids are text, `time` is in UTC, and a match has `teams` and `ranks`."""
     event = decode(value)
     if type(event) is not Match:
-        event.check()  # type: ignore[union-attr]
+        cast(Control, event).prepare(timestamp_ms)
     # Short text is told from the rest without a call, as these lines run for every record.
     if type(pool := event.pool) is not str or not 0 < len(pool) <= SHORT_NAME or "\0" in pool:
         event.pool = "default" if pool is None else as_name(pool, "pool")
@@ -33,9 +32,9 @@ def read_event(value: bytes | None, timestamp_ms: int = 0, played: bool = True) 
     if event.meta is not None and len(value or b"") > _SMALL_RECORD and len(_encode(event.meta)) > MAX_META_BYTES:
         raise Refused("too-large", f"`meta` is over {MAX_META_BYTES:,} bytes: send a reference to the rest.")
     if type(event) is Match:
-        _check_line_up(event)
+        check_line_up(event)
         if played and (event.winner is None or event.scores is not None):
-            _check_result(event)
+            check_result(event)
     return event
 
 
@@ -44,63 +43,3 @@ def read_line_up(value: bytes) -> Match:
     if not isinstance(decode(value), Match):
         raise Refused("invalid-field", "`type` must be match: nothing else can be predicted.")
     return cast(Match, read_event(value, played=False))
-
-
-def _check_line_up(match: Match) -> None:
-    winner: Any = match.winner
-    loser: Any = match.loser
-    if winner is not None or loser is not None:
-        if winner is None or loser is None:
-            raise Refused("too-few-teams", "`winner` and `loser` go together: give both.")
-        if match.teams or match.ranks is not None:
-            raise Refused("invalid-field", "`winner` and `loser` stand for `teams` and `ranks`: give one form only.")
-        match.teams = [winner if type(winner) is list else [winner], loser if type(loser) is list else [loser]]
-        match.ranks = [1, 1] if match.draw else [1, 2]
-    teams = match.teams
-    if not teams or len(teams) < 2:
-        raise Refused("too-few-teams", "A match needs two or more `teams`, or a `winner` and a `loser`.")
-    if not all(teams):
-        raise Refused("empty-team", "One of `teams` is empty: list its players, or {} for an unknown one.")
-    seats = teams[0] + teams[1] if len(teams) == 2 else [*chain.from_iterable(teams)]
-    if not are_names(seats) or len(set(seats)) < len(seats):
-        _tidy_players(teams)
-    if len(seats) > MAX_PLAYERS or len(teams) > MAX_TEAMS:
-        raise Refused("too-many-players", f"`teams` may hold {MAX_PLAYERS:,} players in {MAX_TEAMS:,} teams at most.")
-    if match.home is not None and not 0 <= match.home < len(teams):
-        raise _invalid("home", "names no team")
-    if match.weights is not None and list(map(len, match.weights)) != list(map(len, teams)):
-        raise _invalid("weights", "does not match the teams")
-
-
-def _tidy_players(teams: Teams) -> None:
-    """Turns integer ids into text, and refuses an id that is invalid or repeated."""
-    seen = set()
-    for team in teams:
-        for at, entry in enumerate(team):
-            if type(entry) is not StandIn:
-                team[at] = name = as_name(entry, "teams")
-                if name in seen:
-                    raise Refused("duplicate-player", f"`teams` lists {quoted(name)} twice: list each player once.")
-                seen.add(name)
-
-
-def _check_result(match: Match) -> None:
-    count, scores = len(match.teams), match.scores
-    if scores is not None and len(scores) != count:
-        raise _invalid("scores", f"has {len(scores)} entries for {count} teams")
-    if match.ranks is None:
-        if scores is not None:
-            ascending = sorted(scores)
-            match.ranks = [1 + count - bisect_right(ascending, score) for score in scores]
-        elif match.draw:
-            match.ranks = [1] * count
-        else:
-            raise Refused("no-result", "The match has no result: give `ranks` or `scores`.")
-    elif len(match.ranks) != count:
-        raise _invalid("ranks", f"has {len(match.ranks)} entries for {count} teams")
-    if match.draw and len(set(match.ranks)) > 1:
-        raise Refused("invalid-field", "`draw` is true, but the result is no tie: drop one of them.")
-
-
-def _invalid(field: str, fault: str) -> Refused:
-    return Refused("invalid-field", f"`{field}` {fault}: {Match.hints[field]}.")

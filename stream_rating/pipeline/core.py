@@ -6,20 +6,20 @@ from itertools import chain
 from typing import Protocol
 
 import msgspec
-from xxhash import xxh3_64_intdigest
+from msgspec.structs import replace
 
-from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import Match
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.model.state import UNSAVED
 from stream_rating.pipeline import cost
 from stream_rating.pipeline.admit import admit
-from stream_rating.pipeline.batch import MatchBatch, add_seats, from_events
+from stream_rating.pipeline.batch import MatchBatch, add_seats, check_no_alias_twice, from_events
 from stream_rating.pipeline.check import read_event
+from stream_rating.pipeline.controls import CONTROLS
+from stream_rating.pipeline.controls.base import Control, Effect, Job, unknown_pool
 from stream_rating.pipeline.rate import as_outcomes, rate
 from stream_rating.pool import ids
-from stream_rating.pool.controls import CONTROLS
-from stream_rating.pool.controls.base import Control, Effect, Job
 from stream_rating.pool.pool import DRAFT, Pool
 from stream_rating.pool.registry import Registry
 
@@ -51,6 +51,7 @@ class Step:
     matches: int = 0  # outcomes of each kind
     controls: int = 0
     late: int = 0
+    unmatched_voids: int = 0
     repeats: list[int] = field(default_factory=list)
     refusals: list[tuple[int, Refused]] = field(default_factory=list)
     forwards: list[tuple[int, str]] = field(default_factory=list)  # each with its pool, which another shard has
@@ -121,6 +122,8 @@ class Pipeline:
         if pool.rule.dense:
             end_batch()
             pool.check_size(sum(map(len, match.teams)), chain.from_iterable(match.teams))
+        if pool.aliases:
+            check_no_alias_twice(self.registry, pool, match)
         if pool.number == DRAFT:
             self.registry.check_room()
         return self.registry.add(pool)
@@ -151,15 +154,16 @@ class Pipeline:
     def start(self, event: Control) -> Outcome | None:
         """Applies a control event, or its first part. Returns None for a repeat, and raises `Refused`."""
         registry, pool = self.registry, self.registry.find_or_draft(event.pool)
-        if event.id is not None:
-            key, digest = ids.key_of(event.id, _SALTS[event.type or ""]), _digest(event)
+        name, digest = event.identity()
+        if name is not None:
+            key = ids.key_of(name, _SALTS[event.type or ""])
             if pool.number != DRAFT and (seen := registry.ids.find(pool.number, key)) is not None:
                 if seen["digest"] != digest:
                     raise ids.clash(event.id, voided=False)
                 return None
         event.time = event.time or pool.latest
         outcome = self._apply_part(Job(event), pool)
-        if event.id is not None:
+        if name is not None:
             registry.ids.add(pool.number, key, digest)
         return outcome
 
@@ -173,8 +177,8 @@ class Pipeline:
         self.job = None if effect.resume_at is None else Job(event, effect.resume_at)
         record = pool.record
         record["seq"], record["segment"] = record["seq"] + 1, UNSAVED
-        header = (1, event.type, event.id, pool.name, pool.model.epoch, pool.seq, event.time)
-        return Outcome(*header, changes=list(effect.changes), meta=event.meta, more=bool(self.job), **effect.fields)
+        outcome = Outcome(1, event.type, event.id, pool.name, pool.model.epoch, pool.seq, event.time, meta=event.meta)
+        return replace(outcome, changes=list(effect.changes), more=bool(self.job), **effect.fields)
 
     def _effect_of(self, job: Job, pool: Pool) -> Effect:
         event: Control = job.event
@@ -183,7 +187,7 @@ class Pipeline:
         if pool.name not in self.registry.pools or not event.only_removes:
             self.registry.models.check_allowed(pool.name)
         if pool.name not in self.registry.pools and event.needs_pool:
-            raise Refused("unknown-pool", f"`pool` {quoted(pool.name)} does not exist: check its spelling.")
+            raise unknown_pool(pool)
         return event.apply(self.registry, pool, job.resume_at)
 
     def _work_on_job(self, step: Step, emit: Emit, budget: float) -> int:
@@ -194,13 +198,6 @@ class Pipeline:
         return spent
 
     def _emit_control(self, outcome: Outcome, step: Step, emit: Emit) -> int:
-        step.controls += 1
+        step.controls, step.unmatched_voids = step.controls + 1, step.unmatched_voids + (not outcome.found)
         emit([outcome])
-        return cost.CONTROL + cost.LINE * len(outcome.changes)
-
-
-def _digest(event: Control) -> int:
-    """A hash of the control's own fields, which is stored and so must never change."""
-    own = event.__struct_fields__[len(Control.__struct_fields__) :]
-    given = {name: value for name in own if (value := getattr(event, name)) is not None}
-    return xxh3_64_intdigest(msgspec.json.encode(given)) | 1
+        return CONTROLS[outcome.type].cost + cost.LINE * len(outcome.changes)

@@ -10,8 +10,8 @@ import msgspec
 
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.events import MAX_DEPTH, MAX_RECORD_BYTES, Header, Match
-from stream_rating.pool.controls import CONTROLS
-from stream_rating.pool.controls.base import Control
+from stream_rating.pipeline.controls import CONTROLS
+from stream_rating.pipeline.controls.base import Control
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ def _depth(value: bytes) -> int:
 
 
 def _type_of(header: Header) -> type[Match] | type[Control]:
-    if header.v is not None and header.v != 1:
+    if header.v is not None and header.v != 1 and (header.v != 2 or header.type in (None, "match")):
         raise Refused("unknown-version", f"`v` is {quoted(header.v)}: {_HINTS['v']}.")
     if header.type is None or header.type == "match":
         return Match

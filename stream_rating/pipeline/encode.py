@@ -36,8 +36,11 @@ def encode_refusal(refusal: Refused, source: Mapping[str, object], value: bytes 
     if value is None:
         return encode_record(fields | {"record": None})
     if len(value) <= MAX_RECORD_BYTES:
+        if refusal.reason == "transform-failed" and value.decode(errors="ignore").encode() != value:
+            fields["record_base64"] = value  # since escapes cannot be told from a backslash that was sent
         whole = encode_record(fields | {"record": value.decode(errors="backslashreplace")})
         if len(whole) <= min(room, _MAX_REFUSAL_BYTES):  # escapes can make it six times as long
             return whole
+    fields.pop("record_base64", None)
     kept = value[: min(_CUT_TO_BYTES, room // 12)]
     return encode_record(fields | {"record": kept.decode(errors="backslashreplace"), "truncated": True})

@@ -45,7 +45,7 @@ def rate(registry: Registry, batch: MatchBatch) -> ChangeBatch:
     if batch.pools[0].rule.dense and batch.events:
         return _rate_dense(registry, batch, batch.pools[0])
     changes = run_kernels(registry, batch)
-    registry.match_log.append(batch.matches, changes)
+    registry.match_log.append(batch.matches, batch.seats, changes, not batch.pools[0].rule.dense)
     return ChangeBatch(batch, changes, "scalar" not in registry.kernels)
 
 
@@ -53,6 +53,7 @@ def _rate_dense(registry: Registry, batch: MatchBatch, pool: Pool) -> ChangeBatc
     players, others = registry.state.players, np.setdiff1d(pool.dense_members(), batch.seats["player"])
     ratings, sigmas = players["rating"][others, 0], players["sigma"][others]
     changes = run_kernels(registry, batch)
+    registry.match_log.append(batch.matches, batch.seats, changes, logged=False)
     moved = (players["rating"][others, 0] != ratings) | (players["sigma"][others] != sigmas)
     return ChangeBatch(
         batch, changes, True, ledger.lines(registry, pool, others[moved], ratings[moved], by_result=True)

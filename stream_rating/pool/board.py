@@ -1,13 +1,17 @@
 """Leaderboards: a pool's players, sorted and ranked."""
 
 import math
+from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
+from stream_rating.contract.fields import from_seconds
 from stream_rating.model.state import DAY_S, Array
+from stream_rating.pool.careers import CAREER
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -16,88 +20,152 @@ _LOOK_UPS_FOR_A_SORT = 200
 
 
 class Standing(Struct):
+    """A player as queries give them. docs/http.md describes the fields. A hidden player has no rank."""
+
     player: str
     rating: float
     sigma: float | None
-    rank: int
+    rank: int | None
     games: int
     provisional: bool
+    name: str | None
+    tags: dict[str, str]
+    hidden: bool
+    percentile: float | None
+    wins: int
+    draws: int
+    losses: int
+    peak: float
+    last_played: datetime | None
+    trend: float
 
 
 class View(NamedTuple):
     conservative: bool = False
     provisional: bool = True
     active_days: float | None = None  # before the pool's latest match
+    tags: tuple[tuple[str, str], ...] = ()
+    search: str = ""
 
 
-def standing_of(registry: Registry, pool: Pool, slot: int, rank: int) -> Standing:
-    player = registry.state.players[slot]
-    rating, sigma, games = float(player["rating"][0]), float(player["sigma"]), int(player["games"])
-    provisional = games < pool.model.provisional_games
-    return Standing(registry.names[slot] or "", rating, None if math.isnan(sigma) else sigma, rank, games, provisional)
+class Snapshot:
+    """A copy of some players' numbers, which can be read while the pool moves on."""
+
+    def __init__(self, registry: Registry, pool: Pool, slots: Sequence[int]) -> None:
+        self._names, self._profiles, self._provisional_games = (
+            registry.names,
+            registry.profiles,
+            pool.model.provisional_games,
+        )
+        self.slots, players = np.array(slots, np.intp), registry.state.players
+        self.rating: Array = players["rating"][:, 0][self.slots]
+        self.sigma: Array = players["sigma"][self.slots]
+        self.games: Array = players["games"][self.slots]
+        # numpy copies records field by field, and opaque ones far faster.
+        self.careers: Array = registry.careers.view(f"V{CAREER.itemsize}")[self.slots].view(CAREER)
+
+    def is_provisional(self, rows: Any) -> Array:
+        return self.games[rows] < np.maximum(self.careers["placed_at"][rows], self._provisional_games)  # type: ignore[no-any-return]
+
+    def standings_at(self, rows: Array, ranks: Array, total: int) -> list[Standing]:
+        """These rows, given their ranks among so many players. One who was forgotten meanwhile is left out."""
+        careers, found = self.careers[rows], []
+        columns = [
+            self.slots[rows],
+            self.rating[rows],
+            self.sigma[rows],
+            ranks,
+            self.games[rows],
+            self.is_provisional(rows),
+        ]
+        columns += [careers[name] for name in ("hidden", "results", "last_played", "trend")]
+        columns.append(np.maximum(np.where(careers["has_peak"], careers["peak"], -math.inf), self.rating[rows]))
+        for slot, rating, sigma, rank, games, provisional, hidden, results, played, trend, peak in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            if (player := self._names[slot]) is not None:
+                profile, percentile = self._profiles[slot], max(0, 100 * (total - rank + 1) / max(total, 1))
+                found.append(
+                    Standing(
+                        player, rating, None if math.isnan(sigma) else sigma, None if hidden else rank, games, provisional,
+                        profile.name, dict(profile.tags), hidden, None if hidden else percentile,
+                        results[0], results[1], results[2], peak, from_seconds(played or math.nan), trend,
+                    )
+                )  # fmt: skip
+        return found
 
 
-class Board:
-    """A copy of the pool's ratings, so it can be sorted and read while the pool moves on. Equal ratings share a rank."""
+class Board(Snapshot):
+    """All of a pool's players but the hidden. Equal ratings share a rank."""
 
-    def __init__(self, registry: Registry, pool: Pool) -> None:
-        self._names, self._provisional_games = registry.names, pool.model.provisional_games
+    def __init__(self, registry: Registry, pool: Pool, with_hidden: bool = False) -> None:
+        members = np.array(pool.members, np.intp)
+        super().__init__(registry, pool, members if with_hidden else members[~registry.careers["hidden"][members]])  # type: ignore[arg-type]
         self.seq, self._latest_s = pool.seq, float(pool.record["latest"])
         self._look_ups = 0
         self._selected: tuple[View, Array] | None = None
-        self._slots = slots = np.array(pool.members, np.intp)
-        players = registry.state.players
-        self.rating: Array = players["rating"][:, 0][slots]
-        self.sigma: Array = players["sigma"][slots]
-        self.games: Array = players["games"][slots]
-        self.played: Array = players["played"][slots]
 
     @cached_property
     def order(self) -> Array:
-        """The board's row numbers, highest rating first. Among equals, whoever joined first comes first."""
+        """Best first, and among equals whoever joined first."""
         return np.argsort(-self.rating, kind="stable")
 
     @cached_property
     def _descending(self) -> Array:
-        return -self.rating[self.order]
+        return (-self.rating).take(self.order[~self.careers["hidden"][self.order]])  # type: ignore[no-any-return]
+
+    def sort(self) -> None:
+        self._descending  # noqa: B018
 
     def row_of(self, slot: int) -> int | None:
-        row = int(np.searchsorted(self._slots, slot))
-        return row if row < len(self._slots) and self._slots[row] == slot else None
+        row = int(np.searchsorted(self.slots, slot))
+        return row if row < len(self.slots) and self.slots[row] == slot else None
 
-    def rank(self, slot: int, rating: float) -> int:
-        """Returns the rank of the player in `slot`, given a `rating` that may be newer than the board."""
-        row = self.row_of(slot)
-        overtakes_itself = row is not None and self.rating[row] > rating
-        return int(np.searchsorted(self._descending, -rating)) + 1 - int(overtakes_itself)
-
-    def count_rank(self, rating: float) -> int:
-        """A rating's rank. Counting is quicker than sorting, until enough players have been looked up to repay a sort."""
-        self._look_ups += 1
-        if self._look_ups > _LOOK_UPS_FOR_A_SORT:
-            return int(np.searchsorted(self._descending, -rating)) + 1
-        return int(np.count_nonzero(self.rating > rating)) + 1
+    def place(self, players: Snapshot) -> list[Standing]:
+        """Ranks these players, whose ratings may be newer than the board. It counts, until a sort would repay itself."""
+        self._look_ups += len(players.slots)
+        if self._look_ups > _LOOK_UPS_FOR_A_SORT or "_descending" in vars(self):
+            ahead = np.searchsorted(self._descending, -players.rating)
+        else:
+            ahead = np.array([np.count_nonzero(self.rating > rating) for rating in players.rating], int)
+        for at, (slot, rating) in enumerate(zip(players.slots.tolist(), players.rating.tolist(), strict=True)):
+            ahead[at] -= (row := self.row_of(slot)) is not None and bool(
+                self.rating[row] > rating
+            )  # not behind themselves
+        return players.standings_at(np.arange(len(ahead)), ahead + 1, len(self.slots))
 
     def select(self, view: View) -> Array:
         """The rows that the view keeps, in its order."""
         if self._selected is None or self._selected[0] != view:
-            rows = self._conservative_order if view.conservative else self.order
+            rows, kept = self._conservative_order if view.conservative else self.order, np.ones(len(self.slots), bool)
             if not view.provisional:
-                rows = rows[(self.games >= self._provisional_games)[rows]]
+                kept &= ~self.is_provisional(slice(None))
             if view.active_days is not None:
-                rows = rows[(self.played >= self._latest_s - view.active_days * DAY_S)[rows]]
-            self._selected = view, rows
+                played = self.careers["last_played"]
+                kept &= (played != 0) & (played >= self._latest_s - view.active_days * DAY_S)
+            for tag in view.tags:
+                kept &= np.isin(
+                    self.slots, np.fromiter(self._profiles.tagged.get(tag, set()).copy(), np.intp), kind="table"
+                )
+            if view.search:
+                kept &= self._searchable.str.contains(view.search.casefold(), literal=True).to_numpy()
+            self._selected = view, rows[kept[rows]]
         return self._selected[1]
 
     @cached_property
     def _conservative_order(self) -> Array:
         return np.argsort(CONSERVATIVE_SIGMAS * np.nan_to_num(self.sigma) - self.rating, kind="stable")
 
+    @cached_property
+    def _searchable(self) -> Any:
+        import polars
+
+        names, profiles = self._names, self._profiles.by_slot
+        texts = (
+            f"{names[slot]}\0{own.name or ''}" if (own := profiles.get(slot)) else names[slot] or ""
+            for slot in self.slots.tolist()
+        )
+        return polars.Series([text.casefold() for text in texts], dtype=polars.String)
+
     def standings(self, rows: Array) -> list[Standing]:
-        ranks = np.searchsorted(self._descending, -self.rating[rows]) + 1
-        columns = (self._slots[rows], self.rating[rows], self.sigma[rows], ranks, self.games[rows])
-        return [
-            Standing(name, rating, None if math.isnan(sigma) else sigma, rank, games, games < self._provisional_games)
-            for slot, rating, sigma, rank, games in zip(*(column.tolist() for column in columns), strict=True)
-            if (name := self._names[slot]) is not None
-        ]
+        return self.standings_at(rows, np.searchsorted(self._descending, -self.rating[rows]) + 1, len(self._descending))

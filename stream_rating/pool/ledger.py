@@ -1,8 +1,10 @@
 """Moves players who are not in a match, and writes their lines of the ledger."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
+from msgspec.structs import replace
 
 from stream_rating.contract.outcomes import Change
 from stream_rating.model import edits
@@ -13,8 +15,11 @@ from stream_rating.pool.registry import Registry
 
 def lines(registry: Registry, pool: Pool, slots: Array, before: Array, by_result: bool = False) -> list[Change]:
     """A line for each of these players. The move from `before` is their `delta` if a result made it, or else their `drift`."""
-    players, settled = registry.state.players, pool.model.provisional_games
-    columns = (slots, before, players["rating"][slots, 0], players["sigma"][slots], players["games"][slots])
+    players, settled = (
+        registry.state.players,
+        np.maximum(pool.model.provisional_games, registry.careers["placed_at"][slots]),
+    )
+    columns = (slots, before, players["rating"][slots, 0], players["sigma"][slots], players["games"][slots], settled)
     return [
         Change(
             player=registry.names[slot] or "",
@@ -25,10 +30,26 @@ def lines(registry: Registry, pool: Pool, slots: Array, before: Array, by_result
             after=new,
             sigma=None if math.isnan(sigma) else sigma,
             games=games,
-            provisional=games < settled,
+            provisional=games < needed,
         )
-        for slot, old, new, sigma, games in zip(*(column.tolist() for column in columns), strict=True)
+        for slot, old, new, sigma, games, needed in zip(*(column.tolist() for column in columns), strict=True)
     ]
+
+
+def note_peaks(registry: Registry, slots: Array) -> None:
+    """Counts these players' present ratings towards their peaks."""
+    careers, ratings = registry.careers, registry.state.players["rating"][slots, 0]
+    careers["peak"][slots] = np.where(careers["has_peak"][slots], np.maximum(careers["peak"][slots], ratings), ratings)
+    careers["has_peak"][slots] = True
+
+
+def summed(earlier: Iterable[Change], later: Iterable[Change]) -> list[Change]:
+    """One line for each player, in the order of `later`, with what happened `earlier` counted as drift."""
+    first: dict[str, Change] = {}
+    for line in earlier:
+        first[line.player] = replace(line, before=first.get(line.player, line).before)
+    lines = [replace(line, before=first.pop(line.player, line).before) for line in later] + list(first.values())
+    return [replace(line, drift=line.after - line.before - line.delta) for line in lines]
 
 
 def shift(registry: Registry, pool: Pool, slots: Array, points: Array, floor: float | None) -> list[Change]:
@@ -40,4 +61,5 @@ def shift(registry: Registry, pool: Pool, slots: Array, points: Array, floor: fl
     before = state.players["rating"][slots, 0]
     after = before + points if floor is None else np.maximum(before + points, np.minimum(before, floor))
     edits.set_ratings(state, slots, after)
+    note_peaks(registry, slots)
     return lines(registry, pool, slots, before)

@@ -1,73 +1,120 @@
-"""The match log: what each recent match did to each of its seats, which is what a void needs to undo it."""
+"""The match log: what each recent match did to each of its seats, which is what a correction needs to undo it."""
 
+import math
 from bisect import bisect_left
 
 import numpy as np
 
 from stream_rating.model.compiled.jit import fixed_types, kernel, long_kernel, step
-from stream_rating.model.state import UNSAVED, Array, State, grow, record_type
+from stream_rating.model.state import NOBODY, UNSAVED, Array, State, grow, record_type
+from stream_rating.pool import careers
 
-_LONG_IDLE_DAYS = 5 * 365
 LOGGED_SEAT = record_type(
     ("serial", "i8"),  # of the match's id in the id window
-    ("match", "i8"),  # its number among the pool's matches
+    ("match seq", "i8"),  # its number among the pool's matches, and among its outcomes
+    ("time", "f8"),
     ("delta kept", "f8"),  # the player's delta, and their `kept` after the match
-    ("idle_days drift sigma_before", "f4"),  # zero, unless the player was idle so long that the date may be wrong
+    ("peak_before played_before", "f8"),  # from their career. The peak is -inf if they had none.
+    ("drift kept_by_match idle_days sigma_before", "f4"),
     ("player", "i4"),  # the slot, or NOBODY if the match moved no player in this seat
-    ("pool seat segment", "i4"),
+    ("games pool segment", "i4"),
+    ("seat team", "i2"),
+    ("result", "u1"),
+    ("undone", "?"),
 )
 
 
 class MatchLog:
     """The seats of all of a shard's pools, in the order of rating. A match without an id is not logged."""
 
-    def __init__(self, state: State) -> None:
-        self._state = state
+    def __init__(self, state: State, careers: Array) -> None:
+        self._state, self._careers = state, careers
         self.rows = np.zeros(1, LOGGED_SEAT)
         self.count = 0
+        self.edited = False  # whether any row but the newest is unsaved
 
-    def append(self, matches: Array, changes: Array) -> None:
+    def append(self, matches: Array, seats: Array, changes: Array, logged: bool = True) -> None:
+        """Adds these rated matches to their players' careers and, if they can be undone, to the log."""
         if self.count + len(changes) > len(self.rows):
             self.count = _drop_expired(self.rows[: self.count], self._state.pools, self._state.models)
             grow(self.rows, self.count + self.count // 4 + len(changes))
-        self.count = _append(self.rows, self.count, matches, changes)
+        self.count = _append(self.rows, self.count, self._careers, matches, seats, changes, logged)
 
     def seats_of(self, serial: int) -> Array:
-        """A copy of one match's rows. It is empty if the match is out of its pool's `void_reach`."""
+        """Where one match's rows are. There are none if the match is out of its pool's `void_reach`."""
         serials = self.rows["serial"][: self.count]  # np.searchsorted would copy this column
-        seats = self.rows[bisect_left(serials, serial) : bisect_left(serials, serial + 1)]
-        return seats[self.in_reach(seats)]
+        return self._within_reach(np.arange(bisect_left(serials, serial), bisect_left(serials, serial + 1)))
 
-    def in_reach(self, rows: Array) -> Array:
-        pools, models = self._state.pools, self._state.models
-        return is_in_reach(rows["match"], pools["matches"][rows["pool"]], models["void_reach"][rows["pool"]])
+    def seats_taken_by(self, slot: int) -> Array:
+        """Where one player's rows are, oldest first."""
+        return self._within_reach(np.flatnonzero(self.rows["player"][: self.count] == slot))
+
+    def _within_reach(self, places: Array) -> Array:
+        return places.compress(self.in_reach(places))
+
+    def in_reach(self, places: Array) -> Array:
+        pools = self.rows["pool"][places]
+        return is_in_reach(
+            self.rows["match"][places], self._state.pools["matches"][pools], self._state.models["void_reach"][pools]
+        )
+
+    def edit(self, places: Array, **columns: object) -> None:
+        for name, values in (columns | {"segment": UNSAVED}).items():
+            self.rows[name][places] = values
+        self.edited = True
+
+    def pass_over(self, at: int) -> None:
+        """Makes a player's later rows remember the peak and last match that they would have had without this row's match."""
+        _pass_over(self.rows, at, self.count)
 
 
 @step
 def is_in_reach(number: Array, matches: Array, void_reach: Array) -> Array:
-    """True if the match with this number is recent enough for its pool to void."""
+    """Whether a pool that has rated so many matches can still void the one with this number."""
     return number > matches - void_reach
 
 
 @fixed_types
 @kernel
-def _append(rows: Array, count: int, matches: Array, changes: Array) -> int:
+def _append(rows: Array, count: int, by_slot: Array, matches: Array, seats: Array, changes: Array, logged: bool) -> int:
     for match in matches:
-        for seat in range(match.seats if match.digest else 0):
-            row, change = rows[count], changes[match.first + seat]
-            row.serial, row.match, row.pool, row.seat, row.segment = (
-                match.serial,
-                match.number,
-                match.pool,
-                seat,
-                UNSAVED,
+        best, best_result = careers.result_of(seats, match.first, match.seats)
+        for at in range(match.seats):
+            change, result = (
+                changes[match.first + at],
+                best_result if seats[match.first + at].rank == best else careers.LOSS,
             )
-            row.player, row.delta, row.kept = change.mover, change.delta, change.kept
-            row.idle_days = row.drift = row.sigma_before = 0
-            if change.idle_days > _LONG_IDLE_DAYS:
-                row.idle_days, row.drift, row.sigma_before = change.idle_days, change.drift, change.sigma_before
-            count += 1
+            career = by_slot[max(change.mover, 0)]
+            if match.digest and logged:
+                row, count = rows[count], count + 1
+                row.serial, row.match, row.seq, row.time, row.pool = (
+                    match.serial,
+                    match.number,
+                    match.seq,
+                    match.time,
+                    match.pool,
+                )
+                row.seat, row.team, row.result, row.undone, row.segment = at, change.team, result, False, UNSAVED
+                row.player, row.games, row.delta, row.drift = change.mover, change.games, change.delta, change.drift
+                row.kept, row.kept_by_match = change.kept, change.kept_by_match
+                row.idle_days, row.sigma_before = change.idle_days, change.sigma_before
+                row.peak_before, row.played_before = career.peak if career.has_peak else -math.inf, career.last_played
+            if change.mover != NOBODY:
+                careers.note_game(career, match, change, result)
     return count
+
+
+@kernel
+def _pass_over(rows: Array, at: int, count: int) -> None:
+    gone = rows[at]
+    for row in rows[at + 1 : count]:
+        if row.player == gone.player:
+            row.segment = UNSAVED
+            if row.played_before == gone.time:
+                row.played_before = gone.played_before
+            if gone.delta <= 0:
+                return
+            row.peak_before = max(gone.peak_before, row.peak_before - gone.delta)
 
 
 @long_kernel

@@ -23,6 +23,7 @@ class Pool:
     __slots__ = (
         "__weakref__",
         "_state",
+        "aliases",
         "configured",
         "members",
         "model",
@@ -37,8 +38,11 @@ class Pool:
         self.name, self.model, self.rule, self._state = name, model, model.spec, state
         self.number = DRAFT
         self.configured: dict[str, Any] = {}  # the settings that `configure` gave it, which overrule the app's
-        self.needs_check = True  # whether the pool itself may refuse a match: it is dense, or no longer allowed
+        self.needs_check = (
+            True  # whether the pool itself may refuse a match: it is dense, has aliases, or is no longer allowed
+        )
         self.slots: dict[str, int] = {}
+        self.aliases: dict[str, int] = {}  # the slots that merged accounts' ids now stand for
         self.members = array("i")  # the slots, in the order of joining, which is ascending
 
     @property
@@ -58,9 +62,16 @@ class Pool:
     def latest(self) -> datetime | None:
         return None if self.number == DRAFT else from_seconds(self.record["latest"])
 
+    def slot_of(self, player: str) -> int | None:
+        """Finds a player by their id, or by that of an account which was merged into theirs."""
+        return self.slots.get(player, self.aliases.get(player))
+
     def dense_members(self) -> Array:
         """The slots that a match can change besides its own players': all under a dense rule, and otherwise none."""
         return np.array(self.members if self.rule.dense else (), np.intp)
+
+    def has_room(self, newcomers: int) -> bool:
+        return not self.rule.dense or len(self.slots) + newcomers <= dense.MAX_PLAYERS
 
     def check_size(self, seats: int, entries: Iterable[object] = ()) -> None:
         """Refuses a match, or newcomers among these entries, that a dense rule has no room for."""
@@ -68,7 +79,7 @@ class Pool:
             return
         if seats > dense.MAX_SEATS:
             raise Refused("too-many-players", f"The rule optimal takes {dense.MAX_SEATS} players in `teams` at most.")
-        if len(self.slots) + sum(type(each) is str and each not in self.slots for each in entries) > dense.MAX_PLAYERS:
+        if not self.has_room(sum(type(each) is str and self.slot_of(each) is None for each in entries)):
             raise Refused(
                 "pool-full",
                 f"The rule optimal holds {dense.MAX_PLAYERS} players in a `pool`: use semi-optimal for more.",

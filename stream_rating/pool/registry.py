@@ -10,9 +10,11 @@ from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.contract.settings import MAX_WINDOW, Model, Models, changed_settings, overridden
 from stream_rating.model import edits, parameters
 from stream_rating.model.state import POOL, UNSAVED, empty_state, grow
+from stream_rating.pool.careers import CAREER
 from stream_rating.pool.ids import IdWindow
 from stream_rating.pool.match_log import MatchLog
 from stream_rating.pool.pool import DRAFT, Pool
+from stream_rating.pool.profiles import NO_PROFILE, Profile, Profiles
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +30,16 @@ class Registry:
     def __init__(self, models: Models) -> None:
         self.models = models  # for pools that are yet to come
         self.state = empty_state()
-        self.ids, self.match_log = IdWindow(self.state), MatchLog(self.state)
+        self.careers, self.profiles = np.zeros(1, CAREER), Profiles()  # by slot
+        self.ids, self.match_log = IdWindow(self.state), MatchLog(self.state, self.careers)
         self.pools: dict[str, Pool] = {}
         self._dormant: dict[str, Pool] = {}
         self.numbered: list[Pool] = []
         self.kernels: set[str] = set()  # that the pools' rules use
         self.names: list[str | None] = []  # by slot. A slot is never reused, so a void cannot reach a stranger.
-        # Where each player's name and each pool's settings are stored, and the names that must be erased there.
+        # Where each player's name and each pool's settings are stored, and the segments that hold a name which must go.
         self.name_segments, self.settings_segments = np.zeros(1, np.int32), np.zeros(1, np.int32)
-        self.erased: list[int] = []
+        self.outdated_names: set[int] = set()
 
     def find_or_draft(self, name: str) -> Pool:
         """Returns the named pool, or else a draft: a new pool that is not registered until `add` is called."""
@@ -72,7 +75,7 @@ class Registry:
     def change_settings(self, pool: Pool, model: Model, afresh: bool = False) -> None:
         old, new = parameters.compile_model(pool.model), parameters.compile_model(model)
         pool.model, pool.rule, self.state.models[pool.number] = model, model.spec, new
-        pool.needs_check = pool.rule.dense or not self.models.allows(pool.name)
+        self._note_checks(pool)
         self.kernels.add(pool.rule.kernel)
         if afresh or not (pool.slots or pool.matches):
             parameters.start_pool(pool.record, new)
@@ -80,11 +83,14 @@ class Registry:
             parameters.repin(pool.record, old, new)
         pool.record["segment"] = self.settings_segments[pool.number] = UNSAVED
 
+    def _note_checks(self, pool: Pool) -> None:
+        pool.needs_check = pool.rule.dense or bool(pool.aliases) or not self.models.allows(pool.name)
+
     def adopt(self, models: Models, strict: bool = True) -> None:
         """Takes new settings for every pool. A pool that cannot honour them raises or, if not `strict`, keeps its own."""
         self.models, told = models, set()
         for pool in self.numbered:
-            pool.needs_check = pool.rule.dense or not models.allows(pool.name)
+            self._note_checks(pool)
             try:
                 wanted = overridden(models[pool.name], pool.configured)
                 stored = pool.model if strict else pool.model.model_copy(update={"epoch": wanted.epoch})
@@ -122,9 +128,24 @@ class Registry:
     def erase(self, pool: Pool, slot: int) -> None:
         edits.erase(self.state, pool.dense_members(), slot)
         del pool.slots[self.names[slot] or ""], pool.members[bisect_left(pool.members, slot)]
-        self.names[slot] = None
-        self.erased.append(slot)
+        self.names[slot], self.careers[slot] = None, np.zeros((), CAREER)
+        self.outdated_names.add(int(self.name_segments[slot]))
+        self.set_profile(pool, slot, NO_PROFILE)
+
+    def rename(self, pool: Pool, slot: int, name: str) -> None:
+        del pool.slots[self.names[slot] or ""]
+        pool.slots[name], self.names[slot] = slot, name
+        self.outdated_names.add(int(self.name_segments[slot]))
+        self.name_segments[slot] = UNSAVED
+
+    def set_profile(self, pool: Pool, slot: int, profile: Profile) -> None:
+        for alias in self.profiles[slot].aliases:
+            del pool.aliases[alias]
+        self.profiles[slot] = profile
+        pool.aliases.update(dict.fromkeys(profile.aliases, slot))
+        self._note_checks(pool)
 
     def reserve(self, slots: int) -> None:
-        for by_slot in (self.state.players, self.state.segments, self.name_segments):
+        profiles = self.profiles.present, self.profiles.segments
+        for by_slot in (self.state.players, self.state.segments, self.name_segments, self.careers, *profiles):
             grow(by_slot, slots)

@@ -1,7 +1,9 @@
 """Turns records of someone else's format into events, through the user's function."""
 
 import time
+import traceback
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,7 +27,7 @@ def relay(records: Sequence[Any], transform_of: TransformOf) -> tuple[list[Any],
         step.taken += 1
         try:
             transform = transform_of(record)
-            values: Sequence[bytes | None] = _values(record.value, transform) if transform else [record.value]
+            values: Sequence[bytes | None] = events_of(record.value, transform) if transform else [record.value]
         except Refused as refusal:
             step.refusals.append((len(copies), refusal))
             copies.append(record)
@@ -42,13 +44,18 @@ def relay(records: Sequence[Any], transform_of: TransformOf) -> tuple[list[Any],
     return copies, step
 
 
-def _values(value: bytes | None, transform: Transform) -> list[bytes]:
+def events_of(value: bytes | None, transform: Transform) -> list[bytes]:
     if not value:
         raise Refused("empty", "The record is empty, so the transform was not called.")
     try:
         made = transform(value)
     except (Exception, SystemExit) as error:
-        raise Refused("transform-failed", f"The transform raised {quoted(error, 300)}.") from None
+        frames = traceback.extract_tb(error.__traceback__)
+        last = next(
+            (each for each in reversed(frames) if each.filename == frames[min(1, len(frames) - 1)].filename), frames[-1]
+        )
+        where = f"{Path(last.filename).name}, line {last.lineno}"  # in the user's own file, and not in a library that it called
+        raise Refused("transform-failed", f"The transform raised {quoted(error, 300)} in {where}.") from None
     if (
         not isinstance(made, list | tuple)
         or len(made) > MAX_EVENTS

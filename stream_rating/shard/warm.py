@@ -2,6 +2,7 @@
 
 from stream_rating.contract.rules import RULES
 from stream_rating.contract.settings import Models
+from stream_rating.pipeline.balance import balance
 from stream_rating.pipeline.core import Pipeline, Sent
 from stream_rating.pool.registry import Registry
 
@@ -9,6 +10,7 @@ _SAMPLES = (
     b'{"type":"seed","player":"a","rating":0}',
     b'{"id":1,"winner":"a","loser":"b"}',
     b'{"type":"adjust","id":1,"player":"a","by":1}',
+    b'{"type":"void","id":1}',
     b'{"type":"season"}',
     b'{"type":"forget","player":"b"}',
 )
@@ -16,7 +18,8 @@ _SAMPLES = (
 
 def warm_up(models: Models) -> None:
     for model in {model.rule: model for model in (models.default, *models.named.values())}.values():
-        Pipeline(Registry(Models.of(model))).run(map(Sent, _SAMPLES), lambda outcomes: None)
+        Pipeline(registry := Registry(Models.of(model))).run(map(Sent, _SAMPLES), lambda outcomes: None)
+        balance(registry, "default", b'{"parties":[1,2]}')
 
 
 if __name__ == "__main__":  # for an image's build

@@ -13,11 +13,12 @@ import numpy as np
 
 from stream_rating.contract.settings import Model, Models
 from stream_rating.model.state import Array
-from stream_rating.pool.controls.base import Job
+from stream_rating.pipeline.controls.base import Job
+from stream_rating.pool import careers
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 from stream_rating.store import tables
-from stream_rating.store.schema import PHI, THETA, Columns, Cursor, Damaged
+from stream_rating.store.schema import CAREERS, PHI, THETA, Columns, Cursor, Damaged
 
 _POOL_HEAD = struct.Struct("<qq ddq qq qq")  # seq, matches, the clock, and the range of its ids and of its refunds
 _POOL = np.dtype(
@@ -114,6 +115,7 @@ def _read_pool(registry: Registry, theta: Mapping[bytes, bytes], number: int, wi
         "serial": base + refunds["id"]
     }
     columns["seat"] = np.arange(len(refunds)) - np.searchsorted(refunds["id"], refunds["id"])
+    columns |= {"result": np.full(len(refunds), careers.UNKNOWN), "time": np.nan}
     tables.MatchLog(registry).load(columns | {"pool": np.full(len(refunds), number)}, _ANY_SEGMENT)
 
 
@@ -131,6 +133,9 @@ def _read_players(registry: Registry, keys: list[bytes], rows: Mapping[str, Mapp
     tables.check_indexes(heads["pool"], len(registry.numbered))
     columns: Columns = {field: heads[field] for field in _THETA.names or ()} | {"slot": slots}
     columns["derivatives"] = heads["derivatives"].astype(np.float32)
+    blank = np.zeros(len(keys), careers.CAREER)
+    blank["last_played"], blank["peak"], blank["has_peak"] = np.nan_to_num(heads["played"]), heads["rating"], True
+    columns |= {field: blank[field] for field in CAREERS.columns}
     if PHI in rows:
         columns |= _blocks([rows[PHI][key] for key in keys], registry.state.models["lanes"][heads["pool"]])
     tables.Players(registry).load(columns, _ANY_SEGMENT)

@@ -26,14 +26,17 @@ class Pack(msgspec.Struct, array_like=True):
 
 
 def packed(cursor: Cursor, pools: list[str], records: list[Any]) -> Iterator[bytes]:
-    """One commit's packs, of which there is at least one. Counts the events into the cursor."""
+    """One commit's packs, and a last one with only the shard's progress. Counts the events into the cursor."""
     values, timestamps = [each.value for each in records], [each.timestamp for each in records]
-    counts = [len(list(run)) for _, run in groupby(accumulate(map(len, values)), _PACK_BYTES.__rfloordiv__)] or [0]
+    counts = [
+        *(len(list(run)) for _, run in groupby(accumulate(map(len, values)), lambda size: size // _PACK_BYTES)),
+        0,
+    ]
     for count, end in zip(counts, accumulate(counts), strict=True):
         part, first = slice(end - count, end), cursor.journalled
         cursor.journalled += count
         pack = Pack(pools[part], timestamps[part], values[part])
-        if end == len(values):
+        if not count:  # apart from the events, so that all of those can be trimmed away
             pack.progress = Progress(**{name: getattr(cursor, name) for name in Progress.__struct_fields__})
         head = _HEAD.pack(FORMAT, first, count)
         yield head + sealed(head, compressed(pack))[1]  # type: ignore[operator]

@@ -37,6 +37,10 @@ def copy_pools(source: Registry, pools: Sequence[Pool], target: Registry) -> Non
     ]
     players["pool"], players["start"], players["room"] = numbers[players["pool"]], used + starts, widths
     target.state.players[slots[copied]], target.state.used[0] = players, used + total
+    target.careers[slots[copied]] = source.careers[copied]
+    for slot, profile in source.profiles.by_slot.items():
+        if slots[slot] != NOBODY:
+            target.set_profile(target.numbered[numbers[source.state.players["pool"][slot]]], int(slots[slot]), profile)
 
     for log, into in ((source.ids, target.ids), (source.match_log, target.match_log)):
         rows = log.rows[: log.count][numbers[log.rows["pool"][: log.count]] >= 0]

@@ -13,7 +13,7 @@ from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.contract.fields import as_time
 from stream_rating.contract.settings import Models
 from stream_rating.model.state import NOBODY, UNSAVED, Array
-from stream_rating.pool.controls import CONTROLS
+from stream_rating.pipeline.controls import CONTROLS
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 from stream_rating.store import format1, schema
@@ -59,7 +59,7 @@ class Restore:
             _order_logs(restored.registry)
             if job := restored.cursor.job:
                 job.event = msgspec.convert(job.event, CONTROLS[job.event["type"]])
-                job.event.time = job.event.time and as_time(job.event.time)
+                job.event.time, job.event.own_time = job.event.time and as_time(job.event.time), None
         except KeyError:
             raise Damaged("some of its rows are missing") from None
         except (ValueError, TypeError, IndexError, struct.error, msgspec.DecodeError):
@@ -152,3 +152,6 @@ def _order_logs(registry: Registry) -> None:
     ):
         rows[:] = rows.take(order)
         registry.ids.next_serial = max(registry.ids.next_serial, int(rows["serial"].max(initial=-1)) + 1)
+    # A seat that was edited is in several segments. The newest copy was loaded first.
+    newest = seats[(np.diff(seats["serial"], prepend=-1) != 0) | (np.diff(seats["seat"], prepend=0) != 0)]
+    seats[: len(newest)], registry.match_log.count = newest, len(newest)

@@ -39,8 +39,9 @@ class Segments:
 
     def changes(self) -> Iterator[StoredRows]:
         table, held_by = self.table, self.table.segments()
-        for segment in sorted({int(held_by[row]) for row in table.erased()} - {UNSAVED, NOT_NEEDED}):
+        for segment in sorted(table.outdated() - {UNSAVED, NOT_NEEDED}):
             yield self._encode(self.first + segment - 1, table.in_use((held_by == segment).nonzero()[0]))
+        table.outdated().clear()
         rows, retired = table.unsaved(), 0
         if self._size > 2 * len(held_by) + SLACK:
             down_to = max(self._size - _RETIRED_AT_ONCE - 2 * len(rows), 7 * len(held_by) // 4 + SLACK // 2)
@@ -79,6 +80,7 @@ class Saver:
         saver = cls(registry)
         for segments in saver.tables.values():
             segments.table.segments()[:] = UNSAVED
+            segments.table.outdated().clear()
         return saver
 
     def changes(self, cursor: Cursor) -> Iterator[StoredRows]:

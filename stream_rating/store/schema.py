@@ -12,7 +12,7 @@ import numpy as np
 from xxhash import xxh3_64_digest
 
 from stream_rating.contract.errors import RatingError
-from stream_rating.pool.controls.base import Job
+from stream_rating.pipeline.controls.base import Job
 
 FORMAT = 2
 CHANGELOGS = THETA, PHI = "theta", "phi"
@@ -93,6 +93,13 @@ RATINGS = Group(
     THETA,
     {"slot": "<u4", "pool": "<u4", "games": "<u4", "derivatives": "(9,)<f4"} | _floats("rating sigma played kept"),
 )
+CAREERS = Group(
+    "careers",
+    THETA,
+    {"results": "(3,)<u4", "placed_at": "<u4", "trend": "<f4", "has_peak": "?", "hidden": "?"}
+    | _floats("peak last_played"),
+)
+PROFILES = Group("profiles", THETA, {"slot": "<u4", "profile": TEXT})
 BLOCKS = Group(
     "blocks",
     PHI,
@@ -103,9 +110,10 @@ IDS = Group("ids", THETA, {"key": "<u8", "digest": "<u8", "serial": "<i8", "numb
 MATCH_LOG = Group(
     "match-log",
     THETA,
-    {"serial": "<i8", "seat": "<u2", "match": "<i8", "pool": "<u4", "player": "<i4"}
-    | _floats("delta kept")
-    | dict.fromkeys(("idle_days", "drift", "sigma_before"), "<f4"),
+    {"serial": "<i8", "seat": "<u2", "match": "<i8", "seq": "<i8", "games": "<i4", "pool": "<u4", "player": "<i4"}
+    | {"team": "<i2", "result": "<u1", "undone": "?"}
+    | _floats("time delta kept peak_before played_before")
+    | dict.fromkeys(("drift", "kept_by_match", "idle_days", "sigma_before"), "<f4"),
 )
 
 

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from functools import lru_cache
+from itertools import compress
 from typing import Any, ClassVar
 
 import msgspec
@@ -10,8 +11,10 @@ import numpy as np
 from stream_rating.contract.settings import Model, Models
 from stream_rating.model.state import ETAS, PLAYER, UNSAVED, Array, grow
 from stream_rating.model.steps.tuning import covariance
+from stream_rating.pool.careers import CAREER, UNKNOWN
 from stream_rating.pool.ids import is_remembered
 from stream_rating.pool.pool import Pool
+from stream_rating.pool.profiles import Profile
 from stream_rating.pool.registry import Registry
 from stream_rating.store import schema
 from stream_rating.store.schema import Columns, Damaged, Group
@@ -47,9 +50,9 @@ class Table:
     def unsaved(self) -> Array:
         return np.flatnonzero(self.segments() == UNSAVED)
 
-    def erased(self) -> list[int]:
-        """Returns the rows erased since the last call. No old copy of them may stay in a stored segment."""
-        return []
+    def outdated(self) -> set[int]:
+        """The segments that hold text which was erased or replaced, and so must be written again. The caller empties it."""
+        return set()
 
     def in_use(self, rows: Array) -> Array:
         """Filters `rows` down to those that a restore still needs."""
@@ -149,9 +152,8 @@ class Names(Table):
     def segments(self) -> Array:
         return self.registry.name_segments[: len(self.registry.names)]
 
-    def erased(self) -> list[int]:
-        erased, self.registry.erased = self.registry.erased, []
-        return erased
+    def outdated(self) -> set[int]:
+        return self.registry.outdated_names
 
     def in_use(self, rows: Array) -> Array:
         return rows.compress(self.state.players["block"][rows] != 0)
@@ -169,8 +171,41 @@ class Names(Table):
                 names[slot] = name or None
 
 
+class Profiles(Table):
+    groups = (schema.PROFILES,)
+
+    def segments(self) -> Array:
+        return self.registry.profiles.segments[: len(self.registry.names)]
+
+    def unsaved(self) -> Array:
+        return self.in_use(super().unsaved()) if self.registry.profiles.by_slot else np.zeros(0, np.intp)
+
+    def outdated(self) -> set[int]:
+        return self.registry.profiles.outdated
+
+    def in_use(self, rows: Array) -> Array:
+        return rows.compress(self.registry.profiles.present[rows])
+
+    def row_bytes(self, rows: Array) -> int:
+        return 10 + max(len(text.encode()) for text in self.columns(rows)["profile"])
+
+    def columns(self, rows: Array) -> Columns:
+        return {
+            "slot": rows,
+            "profile": [msgspec.json.encode(self.registry.profiles[slot]).decode() for slot in rows.tolist()],
+        }
+
+    def load(self, columns: Columns, segment: int) -> None:
+        fresh = _unloaded(self.segments(), columns["slot"], segment)
+        for slot, text in compress(zip(columns["slot"].tolist(), columns["profile"], strict=True), fresh):
+            pool = self.registry.numbered[self.state.players["pool"][slot]]
+            self.registry.set_profile(pool, slot, msgspec.json.decode(text, type=Profile))
+            self.segments()[slot] = segment
+        self.outdated().clear()
+
+
 class Players(Table):
-    groups = (schema.RATINGS, schema.BLOCKS)
+    groups = (schema.RATINGS, schema.CAREERS, schema.BLOCKS)
     _AS_THEY_ARE = ("pool", "games", "sigma", "played", "kept")
 
     def segments(self) -> Array:
@@ -186,7 +221,9 @@ class Players(Table):
         players = self.state.players.view(f"V{PLAYER.itemsize}")[rows].view(PLAYER)
         lanes = self.state.models["lanes"][players["pool"]]
         values, derivatives = _places_in_heap(players["start"], entries := players["width"] // lanes, lanes)
+        careers = self.registry.careers.view(f"V{CAREER.itemsize}")[rows].view(CAREER)
         return {name: players[name] for name in (*self._AS_THEY_ARE, "block")} | {
+            **{name: careers[name] for name in schema.CAREERS.columns},
             "slot": rows,
             "rating": players["rating"][:, 0],
             "derivatives": players["rating"][:, 1:],
@@ -204,6 +241,8 @@ class Players(Table):
         for name in self._AS_THEY_ARE:
             players[name][slots] = columns[name][fresh]
         players["rating"][slots] = np.column_stack([columns["rating"][fresh], columns["derivatives"][fresh]])
+        for name in schema.CAREERS.columns:
+            self.registry.careers[name][slots] = columns[name][fresh]
         if "block" not in columns:  # only θ was read
             return
         entries, lanes = columns["entries"].astype(np.intp), columns["lanes"].astype(np.intp)
@@ -231,7 +270,7 @@ def _places_in_heap(starts: Array, entries: Array, lanes: Array) -> tuple[Array,
 
 
 class _Appended(Table):
-    """Rows that never change, and are in the order of their serials."""
+    """A table whose rows are added at the end, in the order of their serials."""
 
     log: Any
 
@@ -242,7 +281,7 @@ class _Appended(Table):
         return np.arange(bisect_left(self.segments(), True, key=lambda segment: segment == UNSAVED), self.log.count)
 
     def row_bytes(self, rows: Array) -> int:
-        return 64
+        return 96
 
     def columns(self, rows: Array) -> Columns:
         return {name: self.log.rows[name][rows] for name in self.groups[0].columns}
@@ -268,8 +307,16 @@ class MatchLog(_Appended):
     groups = (schema.MATCH_LOG,)
     log = property(lambda self: self.registry.match_log)
 
+    def unsaved(self) -> Array:
+        edited, self.log.edited = self.log.edited, False
+        return Table.unsaved(self) if edited else super().unsaved()
+
     def in_use(self, rows: Array) -> Array:
-        return rows.compress(self.log.in_reach(self.log.rows[rows]))
+        return rows.compress(self.log.in_reach(rows))
+
+    def load(self, columns: Columns, segment: int) -> None:
+        check_indexes(columns["result"], UNKNOWN + 1)
+        super().load(columns, segment)
 
 
 # In the order of loading.
@@ -278,6 +325,7 @@ TABLES: dict[str, type[Table]] = {
     "pools": Pools,
     "names": Names,
     "players": Players,
+    "profiles": Profiles,
     "ids": Ids,
     "match-log": MatchLog,
 }

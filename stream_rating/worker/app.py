@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from functools import partial
 from typing import Any
 
@@ -66,18 +66,18 @@ class Worker:
         )
         agent(partial(rate_matches, topics=topics, metrics=self.metrics))
 
-    async def run(self) -> None:
+    async def run(self, *more: Coroutine[Any, Any, None]) -> None:
         """Runs until `end` is called, and raises any error that it was called with."""
-        tasks = [asyncio.create_task(work) for work in (self.app.start(), self._watch())]
+        tasks = [asyncio.create_task(work) for work in (self.app.start(), self._watch(), *more)]
         for task in tasks:
-            task.add_done_callback(self._end_if_failed)
+            task.add_done_callback(self.end_if_failed)
         try:
             await self.ended
         finally:
             await asyncio.gather(*(runner.close() for runner in self.runners.values()), *self._leaving)
             for task in tasks:
                 task.cancel()
-            await asyncio.wait([asyncio.create_task(self.app.stop())], timeout=5)
+            await asyncio.wait([asyncio.create_task(self.app.stop()), *tasks], timeout=5)
 
     def end(self, error: BaseException | None = None) -> None:
         if self.ended.done():
@@ -91,7 +91,7 @@ class Worker:
         else:
             self.ended.set_exception(error)
 
-    def _end_if_failed(self, task: asyncio.Task[Any]) -> None:
+    def end_if_failed(self, task: asyncio.Task[Any]) -> None:
         if not task.cancelled() and task.exception():
             self.end(task.exception())
 
@@ -107,7 +107,7 @@ class Worker:
             leaving.add_done_callback(self._leaving.discard)
         for partition in ours - self.runners.keys():
             self.runners[partition] = ShardRunner(partition, self._context)
-            self.runners[partition].task.add_done_callback(self._end_if_failed)
+            self.runners[partition].task.add_done_callback(self.end_if_failed)
         self._joined = True
         log.info("Assigned shards %s of %d.", sorted(ours), self.topics.shards)
 

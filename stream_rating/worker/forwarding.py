@@ -4,17 +4,18 @@ import msgspec
 
 from stream_rating.pipeline.encode import encode_record
 from stream_rating.store.schema import Forwarded
-from stream_rating.worker.log import Fetched, Message
+from stream_rating.worker.log import RECEIPT, Fetched, Message
 
 _ORIGIN = "stream-rating-origin"
 _read_origin = msgspec.json.Decoder(tuple[str, int, int, int]).decode
 
 
 def as_forwarded(record: Fetched | Forwarded, pool: str) -> Message:
+    origin = encode_record((record.topic, record.partition, record.offset, record.timestamp))
     return (
         pool.encode(),
         record.value,
-        [(_ORIGIN, encode_record((record.topic, record.partition, record.offset, record.timestamp)))],
+        [(_ORIGIN, origin), *(each for each in getattr(record, "headers", ()) if each[0] == RECEIPT)],
     )
 
 
@@ -24,4 +25,4 @@ def as_it_arrived(record: Fetched) -> Fetched:
         origin = _read_origin(dict(record.headers).get(_ORIGIN) or b"")
     except (msgspec.DecodeError, ValueError):  # someone else wrote to our topic
         origin = record.topic, record.partition, record.offset, record.timestamp
-    return Fetched(*origin, record.key, record.value, (), record.offset)
+    return Fetched(*origin, record.key, record.value, record.headers, record.offset)

@@ -2,17 +2,19 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from stream_rating.store.restore import Restored
-from stream_rating.store.schema import Cursor
+if TYPE_CHECKING:  # the history writer uses this module, and has no use for numba
+    from stream_rating.store.restore import Restored
+    from stream_rating.store.schema import Cursor
 
 Headers = Sequence[tuple[str, bytes | None]]
 Message = tuple[bytes | None, bytes | None] | tuple[bytes | None, bytes | None, Headers]  # key, value, perhaps headers
 Partition = tuple[str, int]  # a topic, and a partition's number
 Writes = Mapping[Partition, Sequence[Message]]
+RECEIPT = "stream-rating-receipt"  # a header that asks for one. Its value is the receipt's key.
 # A shard's modes: it has no backlog; its backlog has only its own pools; or it is forwarding its backlog in time order.
 LIVE, KEYED, SORTING = "live", "keyed", "sorting"
 
@@ -62,10 +64,10 @@ def now() -> float:
 class Log(Protocol):
     """A shard's connection to its input and stored state. After any error it is closed, and a new one is opened."""
 
-    async def restore(self, on_progress: Callable[[int], None]) -> Restored:
+    async def restore(self, on_progress: Callable[[int], None]) -> "Restored":
         """Fences the shard's last owner, so that it can commit no more, and then reads the stored state."""
 
-    async def seek(self, cursor: Cursor) -> list[Partition]:
+    async def seek(self, cursor: "Cursor") -> list[Partition]:
         """Moves to the cursor's positions, and adds a position for each input that it lacks. Returns the inputs."""
 
     async def fetch(self, wait_s: float, full: set[Partition]) -> Fetch:
@@ -76,10 +78,10 @@ class Log(Protocol):
 
     async def survey(self) -> Survey: ...
 
-    async def commit(self, writes: Writes, noted: tuple[Cursor, Note] | None = None) -> None:
+    async def commit(self, writes: Writes, noted: "tuple[Cursor, Note] | None" = None) -> None:
         """Writes all or nothing. If `noted` is given, the cursor's positions and the note become the group's offsets."""
 
-    async def tend(self, cursor: Cursor) -> None:
+    async def tend(self, cursor: "Cursor") -> None:
         """Does the upkeep that is due between commits."""
 
     async def close(self) -> None: ...

@@ -10,7 +10,9 @@ from stream_rating.contract.errors import RatingError
 from stream_rating.contract.settings import Models
 from stream_rating.shard.warm import warm_up
 from stream_rating.worker.app import Worker
+from stream_rating.worker.history.keeper import keep_history
 from stream_rating.worker.http import server
+from stream_rating.worker.http.database import Database
 from stream_rating.worker.kafka.connection import client_options
 from stream_rating.worker.kafka.joining import join
 from stream_rating.worker.kafka.topics import topics_of
@@ -22,6 +24,7 @@ async def run_worker(deployment: Deployment, models: Models | None) -> None:
     if (deployment.transform or deployment.start_at) and not deployment.source:
         raise RatingError("--transform and --start-at apply to a --source topic: name it.")
     options = client_options(deployment)
+    database = Database(url) if (url := deployment.secret("database")) else None
     socket, url = server.listen(deployment)
     async with topics_of(deployment, options) as topics:
         await join(topics, models)
@@ -30,7 +33,7 @@ async def run_worker(deployment: Deployment, models: Models | None) -> None:
         worker = Worker(deployment, topics, options, url)
         for stop in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(stop, worker.end)
-        async with server.serving(worker, socket):
+        async with server.serving(worker, socket, database):
             log.info("Rating %s into %s. Serving at %s", deployment.source or topics.matches, topics.changes, url)
-            await worker.run()
+            await worker.run(*([keep_history(topics, worker.metrics)] if database else []))
     log.info("Stopped.")

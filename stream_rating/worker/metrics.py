@@ -1,6 +1,7 @@
 """Prometheus metrics, all of committed state. docs/metrics.md lists them."""
 
 import heapq
+import logging
 import math
 import time
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,9 @@ from stream_rating.model.state import Array
 from stream_rating.pool.registry import Registry
 from stream_rating.worker.transaction import Transaction
 
+log = logging.getLogger(__name__)
+
+_QUIET_S = 30
 _PREFIX = "stream_rating_"
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 _CONVERGENCE = {
@@ -64,6 +68,7 @@ class Metrics(Collector):
         self._refusals = self._counter("refusals", "Events refused.", "reason")
         self._duplicates = self._counter("duplicates", "Repeats dropped.")
         self._late = self._counter("late_events", "Matches that came after a later one of their pool.")
+        self._unmatched = self._counter("unmatched_voids", "Voids that found no match, and so block one with their id.")
         self._forwards = self._counter("forwards", "Events passed on to their pool's shard.")
         self.reopens = self._counter("shard_reopens", "Times that a shard was thrown away after a Kafka error.")
         self.restored = self._counter("restored_records", "Changelog records read while opening shards.")
@@ -73,6 +78,10 @@ class Metrics(Collector):
         self.shards = Gauge(_PREFIX + "shards", "Shards of the whole app.", registry=self.registry)
         self.assigned = Gauge(_PREFIX + "shards_assigned", "Shards assigned to this worker.", registry=self.registry)
         self.open = Gauge(_PREFIX + "shards_open", "Shards that this worker is committing.", registry=self.registry)
+        self.history_lag = Gauge(
+            _PREFIX + "history_lag_records", "Offsets of the output that the database lacks.", registry=self.registry
+        )
+        self._log_failure_at = 0.0
         for reason in REASONS:
             self._refusals.labels(reason)
         ProcessCollector(namespace=_PREFIX.rstrip("_"), registry=self.registry)
@@ -91,9 +100,15 @@ class Metrics(Collector):
         self._controls.inc(step.controls)
         self._duplicates.inc(len(step.repeats))
         self._late.inc(step.late)
+        self._unmatched.inc(step.unmatched_voids)
         self._forwards.inc(len(step.forwards))
         for _, refusal in step.refusals:
             self._refusals.labels(refusal.reason).inc()
+            if refusal.reason == "transform-failed" and time.monotonic() >= self._log_failure_at:
+                self._log_failure_at = time.monotonic() + _QUIET_S
+                log.warning(
+                    "%s The record is in the rejects topic. For %d s, more are only counted.", refusal, _QUIET_S
+                )
         if step.taken:
             self._batch.observe(txn.rate_s)
             self._commit.observe(txn.commit_s)

@@ -24,8 +24,8 @@ class LatestRatings:
 
     def note(self, outcomes: list[Outcome]) -> None:
         for outcome in outcomes if self._kept else outcomes[:1]:  # a control event's outcome comes alone
-            for gone in [outcome.player] if outcome.type == "forget" else outcome.players or ():
-                self._latest[outcome.pool, gone or ""] = None
+            for gone in outcome.removed:
+                self._latest[outcome.pool, gone] = None
             for change in outcome.changes if self._kept else ():
                 self._latest[outcome.pool, change.player] = change, outcome.epoch, outcome.seq
 

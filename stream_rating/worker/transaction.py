@@ -1,6 +1,7 @@
 """One step of a shard, and the records that it writes. They are committed together, or not at all."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.outcomes import Outcome
@@ -13,8 +14,10 @@ from stream_rating.store.schema import StoredRows
 from stream_rating.worker.forwarding import as_forwarded
 from stream_rating.worker.kafka.clients import ENVELOPE_BYTES
 from stream_rating.worker.kafka.topics import Topics, home_of
-from stream_rating.worker.log import Fetched, Message, Partition
+from stream_rating.worker.log import RECEIPT, Fetched, Message, Partition
 from stream_rating.worker.ratings_topic import LatestRatings
+
+_RECEIPT_KEY_BYTES = 256
 
 
 class Transaction:
@@ -24,6 +27,7 @@ class Transaction:
         self.writes: dict[Partition, list[Message]] = defaultdict(list)
         self.step = Step()
         self.records: list[Fetched] = []  # those that the step names by their place
+        self._accepted: Sequence[int] = ()  # by their place
         self._accepted_pools: list[str] = []
         self.rate_s = self.commit_s = 0.0
 
@@ -33,13 +37,16 @@ class Transaction:
         A record of another shard's pool is forwarded there.
         """
         topics, changes, continues = self._topics, list[Message](), bool(self._shard.job)
+        firsts: list[Message] = []  # each accepted event's first change record
         latest = LatestRatings(self._shard, topics.keeps_ratings)
 
         def emit(outcomes: list[Outcome]) -> None:
             nonlocal continues
             changes.extend([(each.pool.encode(), encode_outcome(each)) for each in outcomes])
             latest.note(outcomes)
-            self._accepted_pools += [] if continues else [each.pool for each in outcomes]
+            if not continues:
+                self._accepted_pools += [each.pool for each in outcomes]
+                firsts.extend(changes[-len(outcomes) :])
             continues = outcomes[-1].more
 
         if self._relayed_by and records:
@@ -50,7 +57,24 @@ class Transaction:
         self._forward()
         if topics.has_ratings:
             self.send(topics.ratings, latest.records())
-        return changes, [self._as_reject(self.records[place], refusal) for place, refusal in self.step.refusals]
+        refusals = {place: self._as_reject(self.records[place], refusal) for place, refusal in self.step.refusals}
+        if others := {*self.step.repeats, *refusals, *dict(self.step.forwards)}:
+            self._accepted = [place for place in range(len(self.records)) if place not in others]
+        else:
+            self._accepted = range(len(self.records))
+        if asking := [place for place, record in enumerate(self.records) if record.headers]:
+            self._send_receipts(asking, dict(zip(self._accepted, firsts, strict=True)), refusals)
+        return changes, list(refusals.values())
+
+    def _send_receipts(self, places: list[int], outcomes: dict[int, Message], refusals: dict[int, Message]) -> None:
+        repeats, receipts = set(self.step.repeats), list[Message]()
+        for place in places:
+            if key := dict(self.records[place].headers).get(RECEIPT):
+                if place in outcomes or place in refusals:
+                    receipts.append((key[:_RECEIPT_KEY_BYTES], (outcomes.get(place) or refusals[place])[1]))
+                elif place in repeats:
+                    receipts.append((key[:_RECEIPT_KEY_BYTES], b'{"v":1,"repeat":true}'))
+        self.send(self._topics.receipts, receipts)
 
     def send(self, topic: str, messages: list[Message]) -> None:
         self.writes[topic, self._partition] += messages
@@ -61,9 +85,7 @@ class Transaction:
 
     def write_journal(self) -> None:
         """Call it after the cursor's positions have moved, and before the cursor is stored."""
-        step, accepted = self.step, self.records
-        if others := {*step.repeats, *dict(step.refusals), *dict(step.forwards)}:
-            accepted = [record for place, record in enumerate(accepted) if place not in others]
+        accepted = list(map(self.records.__getitem__, self._accepted))
         packs = journal.packed(self._shard.cursor, self._accepted_pools, accepted)
         self.send(self._topics.journal, [(None, pack) for pack in packs])
 

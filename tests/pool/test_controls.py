@@ -25,6 +25,10 @@ def reason_for(rater, **event):
     return refused.value.reason
 
 
+def exportable(rater, pool):
+    return [(each.player, each.rating, each.sigma, each.rank, each.games) for each in rater.leaderboard(pool)]
+
+
 @pytest.mark.parametrize("later", [300, 3000])
 def test_on_atp_a_void_closes_most_of_the_gap_to_a_replay(later):
     events = [json.loads(line) for line in gzip.decompress(data("atp.jsonl.gz").read_bytes()).splitlines()[:40_000]]
@@ -199,7 +203,7 @@ def test_an_export_can_be_imported(tmp_path, form):
     (copy := Rater()).rate_many(
         map(json.loads, cli("import", "-", "--scale", "same", stdin=exported).stdout.splitlines())
     )
-    assert [copy.leaderboard(pool) for pool in rater.pools] == [rater.leaderboard(pool) for pool in rater.pools]
+    assert [exportable(copy, pool) for pool in rater.pools] == [exportable(rater, pool) for pool in rater.pools]
 
 
 def test_an_export_in_json_keeps_every_id_exactly(tmp_path):
@@ -208,7 +212,7 @@ def test_an_export_in_json_keeps_every_id_exactly(tmp_path):
     exported = cli("export", "--state", tmp_path / "state", "--format", "json").stdout
     seeds = cli("import", "-", "--scale", "same", stdin=exported).stdout.splitlines()
     (copy := Rater()).rate_many(map(json.loads, seeds))
-    assert copy.leaderboard(" p") == rater.leaderboard()
+    assert exportable(copy, " p") == exportable(rater, " p")
 
 
 def test_a_glicko_2_volatility_is_not_taken_for_the_deviation():

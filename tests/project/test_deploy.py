@@ -21,6 +21,7 @@ HOURS = {
     "StreamRatingDown": ({"shards": "4x40 stale 4x18"}, {"shards": "4x40 stale"}),
     "StreamRatingShardsClosed": ({"shards": "4x60", "shards_open": "4x56 2x3"}, {"shards_open": "4x40 3x19"}),
     "StreamRatingFallingBehind": ({"lag_records": "900000-1000x60"}, {"lag_records": "0+1000x60"}),
+    "StreamRatingHistoryBehind": ({"history_lag_records": "900000-1000x60"}, {"history_lag_records": "0+50x60"}),
     "StreamRatingReopening": ({"shard_reopens_total": "0x55 8x4"}, {"shard_reopens_total": "0+1x60"}),
     "StreamRatingRefusals": ({"matches_total": "0+1000x60", "refusals_total": "0+5x60"}, {"refusals_total": "0+20x60"}),
     "StreamRatingWorseThanCoin": (

@@ -14,6 +14,7 @@ from stream_rating import Rater, RatingError
 from stream_rating.contract.settings import Models
 from stream_rating.pipeline.core import Sent
 from stream_rating.pipeline.encode import encode_outcomes
+from stream_rating.pool.board import Board
 from stream_rating.shard.shard import Shard
 from stream_rating.store import save
 from stream_rating.store.restore import Restore, empty
@@ -46,7 +47,8 @@ def drive(models, values, cuts, compact):
                 for piece in [[row for row in dict(log).items() if row[1]]] if compact else [log[:50], log[50:]]:
                     restore.load(table, piece)
             shard = Shard(restore.finish(models))
-    return outcomes
+    pools = shard.registry.pools.values()
+    return outcomes, [(board := Board(shard.registry, pool, with_hidden=True)).standings(board.order) for pool in pools]
 
 
 @pytest.mark.parametrize("model", EVERY_MODEL, ids=str)
@@ -54,9 +56,9 @@ def drive(models, values, cuts, compact):
 @given(seed=st.integers(0, 10**6), cuts=st.lists(st.integers(0, 500), min_size=1, max_size=5), compact=st.booleans())
 def test_the_ledger_adds_up_and_batching_changes_no_byte(model, seed, cuts, compact):
     models = Models(**model, **SMALL_WINDOWS)
-    values = [value for _, value in itertools.islice(mixed(seed, ["a", "b"], players=14), 500)]
-    outcomes = drive(models, values, [], compact)
-    assert encode_outcomes(drive(models, values, cuts, compact)) == encode_outcomes(outcomes)
+    values = [value for _, value in itertools.islice(mixed(seed, ["a", "b"], players=14, moderated=True), 500)]
+    (outcomes, boards), again = (drive(models, values, each, compact) for each in ([], cuts))
+    assert (encode_outcomes(again[0]), again[1]) == (encode_outcomes(outcomes), boards)
     latest, seq = {}, {"a": 0, "b": 0}
     for outcome in outcomes:
         seq[outcome.pool] += 1

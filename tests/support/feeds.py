@@ -27,8 +27,11 @@ def match(number, pool="default", **fields):
     return {"id": f"m{number}", "pool": pool, "time": 1_767_225_600 + 60 * number, **pair, **fields}
 
 
-def mixed(seed, pools, players=40):
-    """Endless (pool, value) pairs: every shape of match, control events, repeats, conflicts and garbage."""
+def mixed(seed, pools, players=40, moderated=False):
+    """Endless (pool, value) pairs: every shape of match, control events, repeats, conflicts and garbage.
+
+    Only with `moderated` are there events that the first release did not know.
+    """
     rng, recent = random.Random(seed), []
     for number in itertools.count():
         pool, roll = rng.choice(pools), rng.random()
@@ -40,6 +43,8 @@ def mixed(seed, pools, players=40):
         else:
             event = {"id": f"e{number}", "pool": pool, "time": 1_767_225_600 + 600 * number - rng.choice([0, 0, 9000])}
             event |= _control(rng, players, recent, pool, number) if roll < 0.15 else _match(rng, players)
+            if moderated and 0.15 <= roll < 0.23:
+                event = {"id": event["id"], "pool": pool} | _moderation(rng, players, recent, pool)
             recent = [*recent[-200:], event]
             yield pool, as_bytes(event)
 
@@ -65,4 +70,17 @@ def _control(rng, players, recent, pool, number):
         {"type": "adjust", "player": player, "by": rng.randint(-50, 50)},
         {"type": "season", "carry": rng.choice([1, 0.8]), "sigma": rng.choice([0, 90])},
         {"type": "forget", "player": player},
+    ])  # fmt: skip
+
+
+def _moderation(rng, players, recent, pool):
+    player, other = (f"p{rng.randrange(players + 2)}" for _ in range(2))
+    past = [event["id"] for event in recent[-60:] if event["pool"] == pool] or ["none"]
+    return rng.choice([
+        *[{"type": "amend", "id": rng.choice(past), **_match(rng, players)}] * 3,
+        {"type": "refund", "player": player, "who": rng.choice(["victims", "everyone"])},
+        {"type": "merge", "player": player, "into": rng.choice([other, f"renamed-{other}"])},
+        {"type": "profile", "player": player, "name": other.upper(), "tags": {"region": other}, "hidden": rng.random() < 0.3},
+        {"v": 2, "type": "season", "placements": 2},
+        {"v": 2, "type": "seed", "player": player, "sigma": 70, "overwrite": True},
     ])  # fmt: skip

@@ -40,6 +40,7 @@ def assert_alike(ours, theirs):
     """Output records are equal, but that ratings may differ by 0.01 points and expected scores by as much as that makes."""
     assert len(ours) == len(theirs)
     for mine, other in zip(map(json.loads, ours), map(json.loads, theirs), strict=True):
+        mine.pop("found", None)  # which the first release did not say
         gaps = [100 * (a - b) for a, b in zip(mine.pop("expected", []), other.pop("expected", []), strict=True)]
         for a, b in zip(mine["changes"], other["changes"], strict=True):
             gaps += [

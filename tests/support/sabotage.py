@@ -31,7 +31,7 @@ async def hang(self, writes, noted=None):
 async def die_in_a_season(self, writes, noted=None):
     await commit(self, writes, noted)
     if any(
-        to[0].endswith(".changes") and len(records) > 5 and b'"more":true' in records[-1][1]
+        to[0].endswith(".changes") and len(records) > 2 and b'"more":true' in records[-1][1]
         for to, records in writes.items()
     ):
         os._exit(9)
@@ -39,7 +39,7 @@ async def die_in_a_season(self, writes, noted=None):
 
 async def die_in_a_migration(self, writes, noted=None):
     await commit(self, writes, noted)
-    if any(message[0].startswith(b"/blocks/") for messages in writes.values() for message in messages):
+    if any((message[0] or b"").startswith(b"/blocks/") for messages in writes.values() for message in messages):
         os._exit(9)
 
 

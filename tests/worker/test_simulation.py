@@ -13,9 +13,9 @@ import pytest
 
 from stream_rating.contract.settings import Models
 from stream_rating.pipeline import cost
+from stream_rating.pipeline.controls import drop, refund, season
 from stream_rating.pipeline.core import Pipeline, Sent
 from stream_rating.pipeline.encode import encode_outcome
-from stream_rating.pool.controls import drop, season
 from stream_rating.pool.registry import Registry
 from stream_rating.store import save
 from stream_rating.store.schema import Damaged
@@ -38,12 +38,13 @@ def small_steps(monkeypatch, caplog):
     monkeypatch.setattr(cost, "BATCH", 1000)
     monkeypatch.setattr(season, "PART", 3)
     monkeypatch.setattr(drop, "PART", 3)
+    monkeypatch.setattr(refund, "PART", 3)
     monkeypatch.setattr(save, "SLACK", 20)
 
 
 @cache
 def plain_run(feed):
-    sent = list(itertools.islice(mixed(feed, POOLS, players=11), 36))
+    sent = list(itertools.islice(mixed(feed, POOLS, players=11, moderated=True), 36))
     sent.insert(24, ("a", as_bytes({"type": "season", "pool": "a", "carry": 0.5})))
     sent.insert(12, ("b", as_bytes({"type": "configure", "id": "c", "pool": "b", "settings": {"drift_per_game": 9}})))
     sent.insert(30, ("d", as_bytes({"type": "drop", "id": "d", "pool": "d"})))

@@ -6,13 +6,14 @@ from typing import Annotated
 from typer import Option
 
 from stream_rating.cli import options
-from stream_rating.contract.errors import RatingError
+from stream_rating.contract.errors import RatingError, quoted
 
 
 def export(
     state: Annotated[Path | None, Option(metavar="PATH", help="A state file, in place of a deployment.")] = None,
     broker: options.Broker = None,
     app_id: options.AppId = None,
+    pool: Annotated[str | None, Option(metavar="NAME", help="Only this pool.")] = None,
     format: options.Format = options.Formats.csv,
     top: options.Top = None,
     config: options.Config = None,
@@ -28,7 +29,7 @@ def export(
         raise RatingError("Give --state or --broker, not both.")
     if state:
         with open_state(state, write=False) as file:
-            listings += leaderboards(file.restore(None).registry, {})
+            listings += leaderboards(file.restore(None).registry, {}, with_hidden=True)
     else:
         import asyncio
 
@@ -37,5 +38,11 @@ def export(
         deployment = load(config, {"broker": broker, "app_id": app_id}).deployment
         if not deployment.broker:
             raise RatingError("Give --state PATH, or --broker HOST:PORT.")
-        asyncio.run(read_shards(deployment, lambda registry: listings.extend(leaderboards(registry, {}))))
+        asyncio.run(
+            read_shards(deployment, lambda registry: listings.extend(leaderboards(registry, {}, with_hidden=True)))
+        )
+    if pool is not None:
+        known, listings = [each.pool for each in listings], [each for each in listings if each.pool == pool]
+        if not listings:
+            raise RatingError(f"There is no pool {quoted(pool)}. The pools are {quoted(sorted(known), 300)}.")
     show_listings(sorted(listings, key=lambda listing: listing.pool), format, top)

@@ -23,7 +23,7 @@ def predict(
 
     rater = Rater.load(state)
     pool = rater.describe(pool)["pool"]
-    known = {each.player for each in rater.leaderboard(pool)}
+    known = rater._pool(pool).slots.keys() | rater._pool(pool).aliases
     sides = [[team] if team in known else team.split("+") for team in teams]
     for player in (player for side in sides for player in side if player not in known):
         say(f"Pool {quoted(pool)} has no player {quoted(player)}, who is taken for a newcomer.")

@@ -1,6 +1,8 @@
 """`stream-rating send`."""
 
-from typer import Exit
+from typing import Annotated
+
+from typer import Exit, Option
 
 from stream_rating.cli import options
 from stream_rating.cli.terminal import say
@@ -8,6 +10,10 @@ from stream_rating.cli.terminal import say
 
 def send(
     files: options.Files,
+    wait: Annotated[bool, Option("--wait", help="Print what each event did, once a worker has committed it.")] = False,
+    all_pools: Annotated[
+        bool, Option("--all-pools", help="Send each control event to every pool that it applies to.")
+    ] = False,
     broker: options.Broker = None,
     app_id: options.AppId = None,
     partitions: options.Partitions = None,
@@ -19,25 +25,19 @@ def send(
 ) -> None:
     """Publish the matches in files to the worker's input topic.
 
-    Exits with 1 if some lines cannot be rated.
+    Exits with 1 if some lines cannot be rated or, with --wait, if the worker refused any.
     """
     import asyncio
 
     from stream_rating.cli.inputs import Inputs, settings_of
+    from stream_rating.cli.sending import send_lines
     from stream_rating.worker import diagnostics
-    from stream_rating.worker.kafka import send
 
     options.check_paths(files)
     settings = settings_of(locals())
     diagnostics.configure(settings.deployment)
     inputs = Inputs(files, settings)
-    sent, topic, unattended = asyncio.run(send.send(settings.deployment, iter(inputs), inputs.refuse))
-    refusals = inputs.refusals
-    say(
-        f"Sent {sent:,} events to {topic}" + (f"; {refusals.count:,} lines cannot be rated." if refusals.count else ".")
-    )
-    if unattended:
-        say(
-            f"Warning: no worker of {settings.deployment.app_id} is running, so they wait there. Check --app-id, or start one."
-        )
-    raise Exit(1 if refusals.count else 0)
+    asyncio.run(send_lines(settings.deployment, iter(inputs), inputs.refuse, wait, all_pools))
+    if refused := inputs.refusals.count:
+        say(f"{refused:,} lines cannot be rated.")
+    raise Exit(int(refused > 0))

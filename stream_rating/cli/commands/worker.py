@@ -28,6 +28,10 @@ def worker(
         str | None,
         Option(metavar="APP", help="Replay that app's journal under these settings, then take over its inputs."),
     ] = None,
+    database: Annotated[
+        str | None,
+        Option(metavar="URL", help="Keep and serve history there: sqlite:///PATH or postgresql://HOST/NAME."),
+    ] = None,
     epoch: Annotated[int | None, Option(metavar="N", help="Raise it for a rebuild (1).")] = None,
     log_format: Annotated[str | None, Option(metavar="text|json", help="How to write the log (text).")] = None,
     accept_lost_input: Annotated[

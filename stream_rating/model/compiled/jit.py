@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -36,7 +37,9 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = b"".join(map(_fingerprint, [*_MODEL_FILES, Path(function.__code__.co_filename)]))
+        imported = (each for each in function.__globals__.values() if isinstance(each, ModuleType))
+        files = [each.__file__ or "" for each in imported if each.__name__.startswith("stream_rating.")]
+        stamp = b"".join(map(_fingerprint, [*_MODEL_FILES, *map(Path, [function.__code__.co_filename, *files])]))
         self._cache_file = IndexDataCacheFile(self._cache_path, f"{function.__module__}.{function.__name__}", stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:

@@ -162,7 +162,8 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
         restate(game.pool, player, max(change.before + change.drift + change.delta, lowest), sigma)
         game.pool.step += match.weight * abs(change.delta) / match.seats
         player.games += 1
-        player.kept += math.log(max(work.keeps, 1e-3))
+        change.kept_by_match = kept = math.log(max(work.keeps, 1e-3))
+        player.kept += kept
         if not math.isnan(match.time):  # never past the pool's clock, or a stray date would freeze the player
             player.played = min(player.played, match.clock) if player.played > match.time else match.time
         state.segments[seat.player] = UNSAVED

@@ -42,14 +42,15 @@ def _keep_fair(game: Game) -> None:
     for i in range(len(game.work)):
         work, rank = game.work[i], game.seats[i].rank
         if work.moves:
-            lowest = 0.0 if rank == best < worst else min(floor - work.theta[0], 0.0)
-            if work.delta[0] < lowest:
-                store(work.delta, 0, constant(lowest))
-            elif work.delta[0] > 0 and rank == worst > best:
-                store(work.delta, 0, constant(0.0))
+            least = game.model.min_delta * game.match.weight * game.seats[i].weight
+            lowest = max(min(floor - work.theta[0], 0.0), -game.model.max_delta)
+            highest = max(-least, lowest) if rank == worst > best else game.model.max_delta
+            lowest = min(least, highest) if rank == best < worst else lowest
+            if not lowest <= work.delta[0] <= highest:
+                store(work.delta, 0, constant(lowest if work.delta[0] < lowest else highest))
             gained += max(work.delta[0], 0.0)
             lost -= min(work.delta[0], 0.0)
-    if game.model.zero_sum:  # shrinking the larger side breaks none of the three
+    if game.model.zero_sum:  # shrinking the larger side breaks none of these, but for `min_delta`
         for work in game.work:
             if work.moves and work.delta[0]:
                 store(

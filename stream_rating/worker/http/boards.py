@@ -63,7 +63,7 @@ class Boards:
                 if registry.pools.get(pool.name) is not pool:
                     raise Unavailable
                 board = await asyncio.to_thread(Board, registry, pool)
-            await self.aside(lambda: board.rank(0, 0))  # sorts it
+            await self.aside(board.sort)
             kept.good_until = (now := time.monotonic()) + _REST * (now - began)
             return board
 

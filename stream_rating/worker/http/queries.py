@@ -1,67 +1,65 @@
-"""The `/v1` routes, answered from committed state. docs/http.md describes them."""
+"""The `/v1` routes that read, answered from committed state. docs/http.md describes them."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
-from stream_rating.contract.errors import quoted
+from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.fields import as_name
+from stream_rating.pipeline.balance import balance
 from stream_rating.pipeline.check import read_line_up
-from stream_rating.pipeline.encode import to_json
 from stream_rating.pipeline.predict import predict
-from stream_rating.pool.board import Standing, View
+from stream_rating.pool.board import Snapshot, Standing, View
 from stream_rating.pool.pool import Pool
 from stream_rating.worker.app import Worker
 from stream_rating.worker.http.boards import Boards
+from stream_rating.worker.http.database import Database
 from stream_rating.worker.http.peers import Peers
+from stream_rating.worker.http.requests import checked, named, parameters, reply
 from stream_rating.worker.kafka.topics import home_of
 from stream_rating.worker.runner import ShardRunner
-from stream_rating.worker.tables import Unavailable, committed
+from stream_rating.worker.tables import committed
 
-T = TypeVar("T")
-MAX_PLAYERS = 1000  # in one reply
+MAX_ROWS = 1000  # players, changes or predictions in one reply
+POOL = "/v1/pools/{pool:[^/]+}"
+_Limit = Annotated[int, Meta(ge=0, le=MAX_ROWS)]
 _Offset = Annotated[int, Meta(ge=0, le=2**40)]
+_Text = Annotated[str, Meta(max_length=600, pattern="^[^\0]*$")]
 _Query = Callable[[web.Request, ShardRunner, str], Awaitable[object]]
 
 
 class _PoolsPage(Struct, forbid_unknown_fields=True):
     limit: Annotated[int, Meta(ge=0, le=100_000)] = 10_000
     offset: _Offset = 0
+    search: _Text = ""
 
 
 class _BoardPage(Struct, forbid_unknown_fields=True):
-    limit: Annotated[int, Meta(ge=0, le=MAX_PLAYERS)] = 100
+    limit: _Limit = 100
     offset: _Offset = 0
     order: Literal["rating", "conservative"] = "rating"
     provisional: bool = True
     active_days: Annotated[float, Meta(ge=0, le=1e7)] | None = None
     around: str | None = None
+    tag: Annotated[list[Annotated[str, Meta(pattern=".:.")]], Meta(max_length=8)] = []
+    search: _Text = ""
+    season: _Text | None = None
+
+
+class _HistoryPage(Struct, forbid_unknown_fields=True):
+    limit: _Limit = 100
+    offset: _Offset = 0
+    before: _Offset | None = None
 
 
 class _Names(Struct):
-    players: Annotated[list[str | int], Meta(max_length=MAX_PLAYERS)]
-
-
-def reply(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
-    headers = {"X-Content-Type-Options": "nosniff", **(headers or {})}
-    return web.Response(body=to_json(body), status=status, headers=headers, content_type="application/json")
-
-
-def _read(read: Callable[[], T]) -> T:
-    try:
-        return read()
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise web.HTTPBadRequest(text=f"Check the request: {quoted(str(error), 200)[1:-1]}.") from None
-
-
-def _page(request: web.Request, kind: type[T]) -> T:
-    given = {name: value for name, value in request.query.items() if value}
-    return _read(lambda: msgspec.convert(given, kind, strict=False))
+    players: Annotated[list[str | int], Meta(max_length=MAX_ROWS)]
 
 
 def _pool(pools: Mapping[str, Pool], name: str) -> Pool:
@@ -70,109 +68,167 @@ def _pool(pools: Mapping[str, Pool], name: str) -> Pool:
     return pools[name]
 
 
+def _no_player(pool: str, player: str) -> web.HTTPNotFound:
+    return web.HTTPNotFound(text=f"Pool {quoted(pool)} has no player {quoted(player)}.")
+
+
 class Queries:
-    def __init__(self, worker: Worker, peers: Peers) -> None:
-        self._worker, self._peers, self._boards = worker, peers, Boards()
+    def __init__(self, worker: Worker, peers: Peers, database: Database | None) -> None:
+        self._worker, self._peers, self._boards, self._given_database = worker, peers, Boards(), database
 
     def routes(self) -> list[web.RouteDef]:
-        pool = "/v1/pools/{pool:[^/]+}"
         return [
             web.get("/v1/pools", self._pools),
-            web.get(pool, self._at_home(self._describe)),
-            web.get(pool + "/players/{player:[^/]+}", self._at_home(self._player)),
-            web.post(pool + "/players", self._at_home(self._players)),
-            web.get(pool + "/leaderboard", self._at_home(self._leaderboard)),
-            web.post(pool + "/predict", self._at_home(self._predict)),
+            web.get("/v1/players/{player:[^/]+}", self._everywhere),
+            web.get(POOL, self._at_home(self._describe)),
+            web.get(POOL + "/players/{player:[^/]+}", self._at_home(self._player)),
+            web.get(POOL + "/players/{player:[^/]+}/history", self._at_home(self._history)),
+            web.get(POOL + "/matches/{match:[^/]+}", self._at_home(self._match)),
+            web.post(POOL + "/players", self._at_home(self._players)),
+            web.get(POOL + "/leaderboard", self._at_home(self._leaderboard)),
+            web.post(POOL + "/predict", self._at_home(self._predict)),
+            web.post(POOL + "/balance", self._at_home(self._balance)),
         ]
 
     def _at_home(self, query: _Query) -> Handler:
         async def handle(request: web.Request) -> web.Response:
-            pool = request.match_info["pool"].encode(errors="replace").decode()
-            home = home_of(pool, self._worker.topics.shards)
+            home = home_of(pool := named(request, "pool"), self._worker.topics.shards)
             if runner := self._worker.runners.get(home):
                 return reply(await query(request, runner, pool))
             return await self._peers.forward(request, self._peers.holders().get(home))
 
         return handle
 
+    @property
+    def _database(self) -> Database:
+        if self._given_database is None:
+            raise web.HTTPNotFound(text="This app keeps no history: start its workers with --database URL.")
+        return self._given_database
+
     async def _pools(self, request: web.Request) -> web.Response:
-        page, shards = _page(request, _PoolsPage), dict[int, Any]()
+        page, ours = parameters(request, _PoolsPage), dict[int, Any]()
         for runner in list(self._worker.runners.values()):
             async with committed(runner) as registry:
-                shards[runner.partition] = [pool.outline() for pool in registry.pools.values()]
+                ours[runner.partition] = [
+                    pool.outline() for name, pool in registry.pools.items() if page.search.casefold() in name.casefold()
+                ]
         if self._peers.is_forwarded(request):
-            return reply({str(partition): pools for partition, pools in shards.items()})
-        others = {url for partition, url in self._peers.holders().items() if partition not in shards}
-        for answer in await asyncio.gather(*(self._peers.forward(request, url, request.path) for url in others)):
-            if answer.status == 200:
-                shards |= msgspec.json.decode(answer.text or "", type=dict[int, Any])
-        if len(shards) < self._worker.topics.shards:  # a list that lacks some would look whole
-            raise Unavailable
-        pools = sorted((pool for some in shards.values() for pool in some), key=lambda pool: pool["pool"])
+            return reply({str(partition): pools for partition, pools in ours.items()})
+        # A worker of the first release takes no parameter but `limit` and `offset`.
+        pools = await self._peers.with_theirs(request, ours, None if page.search else request.path)
         return reply({"total": len(pools), "pools": pools[page.offset : page.offset + page.limit]})
+
+    async def _everywhere(self, request: web.Request) -> web.Response:
+        player, ours = named(request, "player"), dict[int, Any]()
+        for runner in list(self._worker.runners.values()):
+            async with committed(runner) as registry:
+                names = [name for name, pool in registry.pools.items() if pool.slot_of(player) is not None]
+            ours[runner.partition] = [
+                {"pool": name} | asdict(each)
+                for name in names
+                for each in await self._standings(runner, name, [player])
+            ]
+        if self._peers.is_forwarded(request):
+            return reply({str(partition): pools for partition, pools in ours.items()})
+        if not (pools := await self._peers.with_theirs(request, ours)):
+            raise web.HTTPNotFound(text=f"No pool has a player {quoted(player)}.")
+        return reply({"player": player, "pools": pools})
 
     async def _describe(self, _: web.Request, runner: ShardRunner, name: str) -> object:
         async with committed(runner) as registry:
             return _pool(registry.pools, name).describe()
 
     async def _predict(self, request: web.Request, runner: ShardRunner, name: str) -> object:
-        match = read_line_up(await request.read())
+        body, answers = await request.read(), []
+        is_list = body.lstrip().startswith(b"[")
+        values = checked(lambda: msgspec.json.decode(body, type=list[msgspec.Raw])) if is_list else [body]
+        if len(values) > MAX_ROWS:
+            raise Refused("too-large", f"Ask about {MAX_ROWS:,} matches at most.")
+        for value in values:
+            (match := read_line_up(bytes(value))).pool = as_name(name, "pool")
+            async with committed(runner) as registry:  # for each, so that commits can come between them
+                answers.append(predict(registry, match))
+        return answers if is_list else answers[0]
+
+    async def _balance(self, request: web.Request, runner: ShardRunner, name: str) -> object:
+        body = await request.read()
         async with committed(runner) as registry:
-            match.pool = _pool(registry.pools, name).name
-            return predict(registry, match)
+            return balance(registry, as_name(name, "pool"), body)
 
     async def _player(self, request: web.Request, runner: ShardRunner, name: str) -> object:
-        player = request.match_info["player"]
-        if not (found := await self._standings(runner, name, [player])):
-            raise web.HTTPNotFound(text=f"Pool {quoted(name)} has no player {quoted(player)}.")
+        if not (found := await self._standings(runner, name, [player := named(request, "player")])):
+            raise _no_player(name, player)
         return found[0]
 
     async def _players(self, request: web.Request, runner: ShardRunner, name: str) -> object:
         body = await request.read()
-        players = [str(player) for player in _read(lambda: msgspec.json.decode(body, type=_Names)).players]
-        found = await self._standings(runner, name, players)
-        known = {each.player for each in found}
-        return {"players": found, "unknown": [player for player in players if player not in known]}
+        players = [str(player) for player in checked(lambda: msgspec.json.decode(body, type=_Names)).players]
+        async with committed(runner) as registry:
+            unknown = [player for player in players if _pool(registry.pools, name).slot_of(player) is None]
+        return {"players": await self._standings(runner, name, players), "unknown": unknown}
 
     async def _standings(self, runner: ShardRunner, name: str, players: list[str]) -> list[Standing]:
         """Ratings come from the tables, so they are current even where the board that ranks them is not."""
         theta, phi = self._worker.theta, self._worker.phi
         async with committed(runner) as registry:
-            pool = _pool(registry.pools, name)
-            seq = pool.seq
-            rows = [
-                (each, pool.slots[each], theta[name, each], phi[name, each]) for each in players if each in pool.slots
-            ]
-        board = await self._boards.of(runner, pool, seq)
-        return [
-            Standing(
-                player=player,
-                rating=own.rating,
-                sigma=row.sigma,
-                rank=board.rank(slot, own.rating),
-                games=own.games,
-                provisional=own.games < pool.model.provisional_games,
+            seq = (pool := _pool(registry.pools, name)).seq
+            snapshot = Snapshot(
+                registry, pool, slots := [slot for slot in map(pool.slot_of, players) if slot is not None]
             )
-            for player, slot, own, row in rows
-        ]
+            for row, key in enumerate((name, registry.names[slot]) for slot in slots):
+                (snapshot.rating[row], snapshot.games[row]), snapshot.sigma[row] = theta[key], phi[key].sigma
+        return (await self._boards.of(runner, pool, seq)).place(snapshot)
 
-    async def _leaderboard(self, request: web.Request, runner: ShardRunner, name: str) -> object:
-        page = _page(request, _BoardPage)
+    async def _history(self, request: web.Request, runner: ShardRunner, name: str) -> object:
+        database, page, player = self._database, parameters(request, _HistoryPage), named(request, "player")
+        async with committed(runner) as registry:
+            if (slot := (pool := _pool(registry.pools, name)).slot_of(player)) is None:
+                raise _no_player(name, player)
+            account = registry.names[slot] or ""
+        return await database.ask(
+            pool, lambda history: history.changes_of(account, page.limit, page.offset, page.before)
+        )
+
+    async def _match(self, request: web.Request, runner: ShardRunner, name: str) -> object:
+        database, match_id = self._database, named(request, "match")
         async with committed(runner) as registry:
             pool = _pool(registry.pools, name)
-            seq, slot = pool.seq, pool.slots.get(page.around or "", -1)
-        board = await self._boards.of(runner, pool, seq)
+        if not (found := await database.ask(pool, lambda history: history.match(match_id))):
+            raise web.HTTPNotFound(
+                text=f"The history of pool {quoted(name)} has no match {quoted(match_id)}, or not yet."
+            )
+        return found
+
+    async def _leaderboard(self, request: web.Request, runner: ShardRunner, name: str) -> object:
+        page = parameters(request, _BoardPage)
+        async with committed(runner) as registry:
+            pool = _pool(registry.pools, name)
+            seq, slot = pool.seq, pool.slot_of(page.around or "")
+        if page.season is not None:
+            return await self._final_board(pool, page, page.season)
+        board, tags = await self._boards.of(runner, pool, seq), tuple(tag.partition(":")[::2] for tag in page.tag)
 
         def read() -> object:
-            rows, offset = (
-                board.select(View(page.order == "conservative", page.provisional, page.active_days)),
-                page.offset,
+            rows = board.select(
+                View(page.order == "conservative", page.provisional, page.active_days, tags, page.search)
             )
+            offset = page.offset
             if page.around is not None:
-                if (row := board.row_of(slot)) is None or not len(found := np.flatnonzero(rows == row)):
+                if slot is None or (row := board.row_of(slot)) is None or not len(found := np.flatnonzero(rows == row)):
                     raise web.HTTPNotFound(text=f"This leaderboard has no player {quoted(page.around)}.")
                 offset = max(0, int(found[0]) - page.limit // 2)
-            players = board.standings(rows[offset : offset + page.limit])
+            standings = enumerate(board.standings(rows[offset : offset + page.limit]), offset + 1)
+            players = [asdict(each) | {"place": place} for place, each in standings]
             return {"pool": name, "seq": board.seq, "total": len(rows), "offset": offset, "players": players}
 
         return await self._boards.aside(read)
+
+    async def _final_board(self, pool: Pool, page: _BoardPage, season: str) -> object:
+        if page.tag or page.around or page.active_days is not None or page.order != "rating":
+            raise web.HTTPBadRequest(text="A past season's board takes only limit, offset, provisional and search.")
+        asked = (season, page.limit, page.offset, page.provisional, page.search)
+        if not (board := await self._database.ask(pool, lambda history: history.final_board(*asked))):
+            raise web.HTTPNotFound(
+                text=f"The history of pool {quoted(pool.name)} has no season {quoted(season)}, or not yet."
+            )
+        return board

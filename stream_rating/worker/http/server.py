@@ -4,7 +4,8 @@ import asyncio
 import hmac
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from aiohttp import ClientSession, ClientTimeout, TCPConnector, web
@@ -14,18 +15,23 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError, Refused
 from stream_rating.worker.app import Worker
+from stream_rating.worker.http import events
+from stream_rating.worker.http.database import Database
 from stream_rating.worker.http.peers import Peers
-from stream_rating.worker.http.queries import Queries, reply
+from stream_rating.worker.http.queries import Queries
+from stream_rating.worker.http.requests import reply
+from stream_rating.worker.kafka.send import sending
 from stream_rating.worker.tables import Unavailable
 
 DEFAULT_PORT = 6066
 _MAX_QUERIES = 1024  # under way at once
 _MAX_BODY = 2**19
+_WRITING = "events"
 _PEER_S = 10
 _PAGE = {
     "/": ("index.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
+    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "views", "dom", "chart")},
 }
 _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
 
@@ -52,7 +58,7 @@ def listen(deployment: Deployment) -> tuple[socket.socket, str]:
 
 
 @asynccontextmanager
-async def serving(worker: Worker, server: socket.socket) -> AsyncIterator[None]:
+async def serving(worker: Worker, server: socket.socket, database: Database | None) -> AsyncIterator[None]:
     async def metrics(_: web.Request) -> web.Response:
         body = generate_latest(worker.metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
@@ -63,11 +69,19 @@ async def serving(worker: Worker, server: socket.socket) -> AsyncIterator[None]:
     async def readyz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n") if worker.ready else web.Response(status=503, text="recovering\n")
 
-    async with ClientSession(timeout=ClientTimeout(total=_PEER_S), connector=TCPConnector(limit=0)) as session:
-        app = web.Application(middlewares=[_guard(worker.deployment.secret("http_token"))], client_max_size=_MAX_BODY)
+    async with AsyncExitStack() as stack:
+        session = await stack.enter_async_context(
+            ClientSession(timeout=ClientTimeout(total=_PEER_S), connector=TCPConnector(limit=0))
+        )
+        token, write_token = (worker.deployment.secret(name) for name in ("http_token", "http_write_token"))
+        sender = await stack.enter_async_context(sending(worker.topics, with_receipts=True)) if write_token else None
+        if sender and sender.listener:
+            sender.listener.add_done_callback(worker.end_if_failed)
+        app = web.Application(middlewares=[_guard(token, write_token)], client_max_size=_MAX_BODY)
+        app.router.add_post(events.ROUTE, partial(events.post_event, sender), name=_WRITING)
         app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)])
         app.add_routes(_page(path, file, kind) for path, (file, kind) in _PAGE.items())
-        app.add_routes(Queries(worker, Peers(worker, session)).routes())
+        app.add_routes(Queries(worker, Peers(worker, session), database).routes())
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await runner.setup()
         try:
@@ -86,24 +100,27 @@ def _page(path: str, file: str, kind: str) -> web.RouteDef:
     return web.get(path, show)
 
 
-def _guard(token: str | None) -> Middleware:
+def _guard(read_token: str | None, write_token: str | None) -> Middleware:
     """Checks the token and the load, and turns what a query raises into JSON."""
-    wanted, running = f"Bearer {token}".encode(), asyncio.Semaphore(_MAX_QUERIES)
+    running = asyncio.Semaphore(_MAX_QUERIES)
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not request.path.startswith("/v1"):
             return await handler(request)
         given = request.headers.get("Authorization", "").encode(errors="replace")
-        if token and not hmac.compare_digest(given, wanted):
+        token = write_token if request.match_info.route.name == _WRITING else read_token
+        if token and not hmac.compare_digest(given, f"Bearer {token}".encode()):
             return reply({"error": "Send the token as `Authorization: Bearer …`."}, 401, {"WWW-Authenticate": "Bearer"})
         try:
             if running.locked():
                 raise Unavailable
             async with running:
                 return await handler(request)
-        except Unavailable:
-            return reply({"error": "The shard is moving, restoring or busy: ask again."}, 503, {"Retry-After": "1"})
+        except Unavailable as why:
+            return reply(
+                {"error": str(why) or "The shard is moving, restoring or busy: ask again."}, 503, {"Retry-After": "1"}
+            )
         except Refused as refusal:
             return reply({"error": refusal.message, "reason": refusal.reason}, 400)
         except web.HTTPClientError as error:

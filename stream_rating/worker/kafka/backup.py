@@ -69,7 +69,7 @@ async def _read(topics: Topics, scanner: Scanner) -> tuple[Shard, Origin]:
 
 
 async def _trim(topics: Topics, scanner: Scanner, origin: Origin) -> None:
-    """Keeps the last pack that the backup covers if no other follows, since a rebuild reads the shard's progress there."""
+    """Keeps at least each shard's last pack, where a rebuild reads its progress."""
     for shard, covered in enumerate(origin.journalled if await topics.count([topics.journal]) else ()):
         keep_from = 0
         async for packs in scanner.scan(at := (topics.journal, shard)):

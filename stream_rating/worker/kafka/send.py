@@ -1,47 +1,65 @@
-"""Publishing events to the input topic, each straight to its pool's partition."""
+"""Publishes events to the input topic, each straight to its pool's partition, and waits for their receipts if asked."""
 
 import asyncio
+import itertools
+import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 
-from stream_rating.config import Deployment
-from stream_rating.contract.errors import RatingError, Refused
-from stream_rating.files.lines import Line
-from stream_rating.pipeline.check import read_event
-from stream_rating.worker.kafka.clients import ENVELOPE_BYTES, TRANSACTION_S, Writer
-from stream_rating.worker.kafka.connection import client_options
-from stream_rating.worker.kafka.topics import home_of, topics_of
-from stream_rating.worker.log import Message
+from aiokafka import TopicPartition
+
+from stream_rating.worker.kafka.clients import TRANSACTION_S, Reader, Writer
+from stream_rating.worker.kafka.topics import Topics, home_of
+from stream_rating.worker.log import RECEIPT, Message, Partition
 
 
-async def send(
-    deployment: Deployment, batches: Iterator[Sequence[Line]], on_refusal: Callable[[Line, Refused], None]
-) -> tuple[int, str, bool]:
-    """Returns how many were sent, where, and whether the app has no worker.
+class Sender:
+    def __init__(self, topics: Topics, writer: Writer) -> None:
+        self._topics, self._writer = topics, writer
+        self._name, self._numbers = uuid.uuid4().hex, itertools.count()
+        self._awaited: dict[bytes, asyncio.Future[bytes]] = {}
+        self.listener: asyncio.Task[None] | None = None
 
-    Bad lines are reported, and sent too, so that the rejects topic has them.
-    """
-    options, sent = client_options(deployment), 0
-    async with topics_of(deployment, options) as topics:
-        await topics.prepare_input()
-        topic, writer = topics.matches, Writer(options, topics.limits, None)
+    async def send(self, events: Sequence[tuple[str, bytes]]) -> list["asyncio.Future[bytes]"]:
+        """Sends each record to its pool's partition. While listening, returns a future of each one's receipt."""
+        topic, writes, receipts = self._topics.matches, defaultdict[Partition, list[Message]](list), []
+        for pool, value in events:
+            headers = []
+            if self.listener:
+                headers.append((RECEIPT, key := f"{self._name}-{next(self._numbers)}".encode()))
+                receipts.append(receipt := self._awaited.setdefault(key, asyncio.get_running_loop().create_future()))
+                receipt.add_done_callback(lambda _, key=key: self._awaited.pop(key))  # type: ignore[misc]
+            writes[topic, home_of(pool, self._topics.counts[topic])].append((pool.encode(), value, headers))
         try:
-            await writer.start()
-            while (lines := await asyncio.to_thread(next, batches, None)) is not None:
-                writes: dict[tuple[str, int], list[Message]] = defaultdict(list)
-                for line in lines:
-                    try:
-                        pool, value = read_event(line.value).pool, line.value
-                    except Refused as refusal:
-                        on_refusal(line, refusal)
-                        pool, value = "default", line.value[: topics.limits[topic] - ENVELOPE_BYTES]
-                    writes[topic, home_of(pool, topics.counts[topic])].append((pool.encode(), value))
-                await asyncio.wait_for(writer.write(writes), TRANSACTION_S)
-                sent += len(lines)
-        except TimeoutError:
-            raise RatingError(
-                f"Kafka stopped answering after {sent:,} events. Those with ids are safe to send again."
-            ) from None
-        finally:
-            await writer.discard()
-        return sent, topic, await topics.admin.has_members(deployment.app_id) is False
+            await asyncio.wait_for(self._writer.write(writes), TRANSACTION_S)
+        except BaseException:
+            for receipt in receipts:
+                receipt.cancel()
+            raise
+        return receipts
+
+    async def listen(self, reader: Reader) -> None:
+        while True:
+            for record in itertools.chain.from_iterable((await reader.getmany(timeout_ms=1000)).values()):
+                if (receipt := self._awaited.get(record.key)) and not receipt.done():
+                    receipt.set_result(record.value)
+
+
+@asynccontextmanager
+async def sending(topics: Topics, with_receipts: bool) -> AsyncIterator[Sender]:
+    async with AsyncExitStack() as stack:
+        await topics.read_configs([topics.matches])
+        stack.push_async_callback((writer := Writer(topics.options, topics.limits, None)).discard)
+        await writer.open()
+        sender = Sender(topics, writer)
+        if with_receipts:
+            stack.push_async_callback((reader := Reader(topics.options)).discard)
+            await reader.open()
+            count = (await topics.count([topics.receipts])).get(topics.receipts, 0)
+            reader.assign(partitions := [TopicPartition(topics.receipts, at) for at in range(count)])
+            for at, end in (await reader.end_offsets(partitions)).items():
+                reader.seek(at, end)
+            sender.listener = asyncio.create_task(sender.listen(reader))
+            stack.callback(sender.listener.cancel)
+        yield sender

@@ -23,7 +23,7 @@ from stream_rating.worker.log import Interrupted
 from stream_rating.worker.setup import KEY, Setup, decode_setup
 
 REBUILD = "Rebuild from the journal, or restore a backup, under a new app id (see docs/operations.md)."
-_DAY_MS = 86_400_000
+_HOUR_MS, _DAY_MS = 3_600_000, 86_400_000
 _ROOMY = {"max.message.bytes": "2097152"}
 _FOR_EVER = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 # A restore reads the whole log, and the newest segment is never compacted: these hold it to about twice the table.
@@ -50,6 +50,7 @@ class Topics:
         self.changes = deployment.changes_topic or f"{name}.changes"
         self.rejects = deployment.rejects_topic or f"{name}.rejects"
         self.routed, self.journal, self.settings = f"{name}.routed", f"{name}.journal", f"{name}.settings"
+        self.receipts = f"{name}.receipts"
         self.changelogs = {table: f"{name}-{table}-changelog" for table in CHANGELOGS}
         self.source = deployment.source
         self.setup = Setup(stored_models(Models()))
@@ -60,6 +61,7 @@ class Topics:
             self.routed: _FOR_EVER | {"segment.bytes": _COMPACTED["segment.bytes"]},  # the shards trim it
             self.journal: _FOR_EVER,
             self.settings: _COMPACTED,
+            self.receipts: {"retention.ms": str(_HOUR_MS), "segment.ms": str(_HOUR_MS)},
             self.changes: {},
             self.rejects: {},
             **dict.fromkeys(self.changelogs.values(), _COMPACTED),
@@ -84,7 +86,7 @@ class Topics:
 
     async def find(self, topic: str) -> None:
         """For reading an app that exists: takes the number of shards from this topic, and reads any setup."""
-        self.counts = await self.count([topic, self.settings, self.routed])
+        self.counts = await self.count([*{topic, self.settings, self.routed, self.matches}])
         if topic not in self.counts:
             raise RatingError(f"There is no deployment {self.deployment.app_id} here: {topic} does not exist.")
         self.shards = self.counts[topic]

@@ -4,14 +4,13 @@ from urllib.parse import quote
 
 import msgspec
 import pytest
-from playwright.sync_api import expect
 
 from stream_rating import Rater
 from stream_rating.analysis.simulate import Simulation, World, as_events
 from tests.support import until
-from tests.support.browser import assert_fits_wide_and_narrow, opened
 from tests.support.cluster import App, share_out
 from tests.support.feeds import match
+from tests.support.models import ratings
 
 ODD = ["<script>alert(1)</script>", "a/b?c", "100%25 #é {x}", "..", "w" * 200]
 POOL = "<img src=x onerror=alert(2)>/?#"
@@ -54,13 +53,14 @@ def test_every_route_agrees_with_the_library(workers, rater):
         path, board = f"/{quote(pool, safe='')}", msgspec.to_builtins(rater.leaderboard(pool))
         names = [each["player"] for each in board]
         assert ask(workers, path)["players"] == len(board)
-        assert ask(workers, f"{path}/leaderboard")["players"] == board
-        assert ask(workers, f"{path}/leaderboard?limit=2&offset=1")["players"] == board[1:3]
+        placed = [each | {"place": place} for place, each in enumerate(board, 1)]
+        assert ask(workers, f"{path}/leaderboard")["players"] == placed
+        assert ask(workers, f"{path}/leaderboard?limit=2&offset=1")["players"] == placed[1:3]
         assert ask(workers, f"{path}/players", {"players": [*names, 5]}) == {"players": board, "unknown": ["5"]}
         for each in board[:5]:
             name = quote(each["player"], safe="").replace(".", "%2E")
             assert ask(workers, f"{path}/players/{name}") == each
-            assert ask(workers, f"{path}/leaderboard?limit=1&around={name}")["players"] == [each]
+            assert ask(workers, f"{path}/leaderboard?limit=1&around={name}")["players"] == [placed[board.index(each)]]
         line_up = {"teams": [[names[0]], [names[1], "stranger"]], "home": 1}
         assert ask(workers, f"{path}/predict", line_up) == msgspec.to_builtins(rater.predict(line_up, pool=pool))
 
@@ -84,6 +84,24 @@ def test_a_newcomer_as_described_is_an_even_match_for_a_stranger(workers):
     ] == pytest.approx(0.5)
 
 
+def test_a_player_in_all_their_pools_and_questions_before_a_match(workers, rater):
+    found = [json.loads(worker.request("/v1/players/p1", **TOKEN)[1])["pools"] for worker in workers]
+    pools = sorted(pool for pool in rater.pools if "p1" in ratings(rater, pool))
+    assert found[0] == found[1] == [{"pool": pool} | msgspec.to_builtins(rater.player("p1", pool)) for pool in pools]
+    duels = [{"teams": [["p1"], [f"p{n}"]]} for n in (2, 3)]
+    assert ask(workers, "/blitz/predict", duels) == [
+        msgspec.to_builtins(rater.predict(each, pool="blitz")) for each in duels
+    ]
+    assert ask(workers, "/no-match-yet/predict", duels[0])["unknown"] == ["p1", "p2"]
+    parties = [["p1", "p2"], *([f"p{n}"] for n in range(3, 11))]
+    assert ask(workers, "/blitz/balance", {"parties": parties}) == msgspec.to_builtins(
+        rater.balance(parties, pool="blitz")
+    )
+    for path in ("/blitz/matches/m1", "/blitz/players/p1/history", "/blitz/leaderboard?season=s"):
+        assert "--database" in ask(workers, path, status=404)["error"]
+    assert "http_write_token" in ask(workers, "/blitz/events", match(1), status=403)["error"]
+
+
 def test_wrong_questions_get_a_reason(workers):
     assert "no pool" in ask(workers, "/absent", status=404)["error"]
     assert "no player" in ask(workers, "/blitz/players/%FF", status=404)["error"]
@@ -99,23 +117,6 @@ def test_only_our_routes_are_served_on_loopback_and_ratings_need_the_token(worke
     assert {worker.request(path)[0] for path in ("/table/", "/table/theta", "/router/", "/graph", "/stats/")} == {404}
     assert "sesame" not in worker.log.read_text()
     socket.create_server(("127.0.0.2", worker.port)).close()  # fails if the worker listens on every address
-
-
-def test_the_page_shows_names_as_text(workers, rater):
-    with opened(workers[0].url) as page:
-        page.get_by_label("Token").fill("open sesame")
-        page.keyboard.press("Enter")
-        names = page.locator("#players bdi")
-        expect(names).to_have_text([each.player for each in rater.leaderboard(POOL)], timeout=30_000)
-        expect(page.locator("#name")).to_have_text(POOL)
-        assert_fits_wide_and_narrow(page, "odd")
-        page.get_by_label("Find a player").fill("a/b?c")
-        expect(page.locator('tr[aria-current="true"] bdi')).to_have_text("a/b?c", timeout=30_000)
-        page.get_by_role("link", name="blitz").click()
-        expect(names).to_have_count(25, timeout=30_000)
-        assert_fits_wide_and_narrow(page, "page")
-        page.get_by_role("button", name="Next").click()
-        expect(names.first).to_have_text(rater.leaderboard("blitz")[25].player, timeout=30_000)
 
 
 def test_during_a_hand_over_a_known_player_is_unavailable_and_never_unknown(app):

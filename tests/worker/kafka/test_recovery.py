@@ -28,7 +28,7 @@ class Feed:
 
     def __init__(self, app, topic=None, partitions=4):
         self.app, self.topic, self.partitions = app, topic or app.matches, partitions
-        self.values, self.sent, self.producer = mixed(9, POOLS), [], app.cluster.producer()
+        self.values, self.sent, self.producer = mixed(9, POOLS, moderated=True), [], app.cluster.producer()
 
     def send(self, count):
         for pool, value in itertools.islice(self.values, count):

@@ -1,101 +1,98 @@
-// Names come from users, so they reach the page only as text nodes.
-const PAGE = 25, POOLS = 200, POINTS = 120, REFRESH_MS = 1500;
-const $ = (id) => document.getElementById(id);
-let offset = 0, losses = [], turn = 0, timer;
+// Routing, asking the worker, and refreshing. The address after the # says all that a view shows, so Back and links work.
+import { h, patch } from "./dom.js";
+import { address, board, convergence, player, pools } from "./views.js";
 
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+const REFRESH_MS = 1500, TIMEOUT_MS = 6000;
+const $ = (id) => document.getElementById(id);
+const now = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const placeOf = (at) => JSON.stringify([at.view, at.pool, at.player]);
+let token = sessionStorage.getItem("token") ?? "", turn = 0, timer, shownPlace;
+
+class Failure extends Error {
+  constructor(message, status = 0) {
+    super(message);
+    this.status = status;
+  }
 }
 
-const number = (value, digits = 0) => (value == null ? "–" : value.toFixed(digits));
-const count = (value) => value.toLocaleString("en");
-
-async function ask(path) {
-  const headers = $("token").value ? { Authorization: `Bearer ${$("token").value}` } : {};
-  const reply = await fetch(`v1/pools${path}`, { headers });
-  if (reply.status === 401) $("sign-in").hidden = false;
-  const body = await reply.json();
-  if (!reply.ok) throw new Error(reply.status === 401 ? "Enter this deployment's token." : body.error);
+// A part of the path is a word, or an id as {kind: id}. Browsers rewrite "." and "..", so those go as parameters.
+async function ask(path, parameters = {}) {
+  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
+  const segments = [path].flat().map((part) => {
+    if (typeof part === "string") return part;
+    const [[kind, id]] = Object.entries(part);
+    if (!/^\.\.?$/.test(id)) return encodeURIComponent(id);
+    query.set(kind, id);
+    return "-";
+  });
+  if (/[^ -~]/.test(token)) throw new Failure("That token is wrong.", 401);
+  const options = { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: AbortSignal.timeout(TIMEOUT_MS), cache: "no-store" };
+  let reply, body;
+  try {
+    reply = await fetch(`v1/${segments.join("/")}?${query}`, options);
+    body = await reply.json();
+  } catch (error) {
+    if (!reply || error.name === "TimeoutError") throw new Failure("The worker does not answer. Trying again.");
+    throw new Failure(`Something between this page and the worker answered with status ${reply.status}. Trying again.`);
+  }
+  if (reply.status === 401) throw new Failure(token ? "That token is wrong." : "Enter this app's token.", 401);
+  if (!reply.ok) throw new Failure(body?.error ?? `The worker answered with status ${reply.status}.`, reply.status);
   return body;
 }
 
-function showPools(pools, chosen) {
-  $("pools").replaceChildren(...pools.map(({ pool, players }) => {
-    const link = element("a", element("bdi", pool), element("small", `${count(players)} players`));
-    link.href = `#${new URLSearchParams({ pool })}`;
-    link.ariaCurrent = pool === chosen;
-    return element("li", link);
-  }));
+function go(changes, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", address({ ...now(), ...changes }));
+  refresh();
 }
 
-function showConvergence({ pool, matches, convergence }) {
-  $("name").textContent = pool;
-  const figures = {
-    Matches: count(matches),
-    "Log loss": number(convergence.log_loss, 3),
-    "Calibration error": number(convergence.calibration_error, 3),
-    "Mean sigma": number(convergence.mean_sigma),
-    "Mean step": number(convergence.step, 1),
-    "Mean rating": number(convergence.mean_rating),
-  };
-  $("figures").replaceChildren(...Object.entries(figures).map(([name, value]) => element("div", element("dt", name), element("dd", value))));
-  if (convergence.log_loss != null) losses = [...losses.slice(1 - POINTS), convergence.log_loss];
-  const coin = convergence.coin_log_loss, low = Math.min(coin, ...losses) - 0.02, high = Math.max(coin, ...losses) + 0.02;
-  const line = (values) => values.map((value, at) => `${(300 * at) / (values.length - 1)},${(60 * (high - value)) / (high - low)}`).join(" ");
-  $("coin").setAttribute("points", line([coin, coin]));
-  $("loss").setAttribute("points", line(losses.length === 1 ? [losses[0], losses[0]] : losses));
+// With no view named, the busiest pool's board is shown, and written into the address so that no new pool takes its place.
+async function chooseFirstView() {
+  const { pools: listed } = await ask("pools");
+  const busiest = listed.reduce((best, each) => (each.matches > best.matches ? each : best), listed[0]);
+  if (busiest && !now().pool && !now().view) history.replaceState(null, "", address({ pool: busiest.pool }));
 }
 
-function showBoard(board) {
-  offset = board.offset;
-  $("previous").disabled = offset === 0;
-  $("next").disabled = offset + PAGE >= board.total;
-  $("players").replaceChildren(...board.players.map((each) => {
-    const name = element("td", element("bdi", each.player), each.provisional ? element("small", "provisional") : "");
-    const row = element("tr", element("td", count(each.rank)), name, ...[number(each.rating), number(each.sigma), count(each.games)].map((cell) => element("td", cell)));
-    row.ariaCurrent = each.player === $("find").value;
-    return row;
-  }));
+function showNavigation({ pool, view, player }) {
+  const item = (label, to, isHere) => h("a", { key: label, href: address(to), "aria-current": isHere && "page" }, label);
+  patch($("nav"), [
+    ...(pool ? [item("Leaderboard", { pool }, !view && !player), item("Convergence", { pool, view: "convergence" }, view)] : []),
+    item("Pools", { view: "pools" }, !pool),
+  ]);
 }
 
 async function refresh() {
   clearTimeout(timer);
   const mine = ++turn;  // a slow answer to an earlier question must not replace a later one
-  let status;
+  let title, tree, failure;
   try {
-    const { pools, total } = await ask(`?limit=${POOLS}`);
-    const chosen = new URLSearchParams(location.hash.slice(1)).get("pool") ?? pools[0]?.pool;
-    status = total === 0 ? "No match has arrived yet." : total > POOLS ? `Live. Listing ${POOLS} of ${count(total)} pools.` : "Live.";
-    showPools(pools, chosen);
-    if (chosen !== undefined) {
-      const path = `/${encodeURIComponent(chosen)}`;
-      const query = new URLSearchParams({ limit: PAGE, offset, provisional: !$("settled").checked, around: $("find").value });
-      const [pool, board] = await Promise.all([ask(path), ask(`${path}/leaderboard?${query}`)]);
-      if (mine !== turn) return;
-      showConvergence(pool);
-      showBoard(board);
-      $("pool").hidden = false;
-    }
+    if (!now().pool && !now().view) await chooseFirstView();
+    const at = now(), view = !at.pool ? pools : at.view ? convergence : at.player ? player : board;
+    showNavigation(at);
+    [title, tree] = await view(at, { ask, go, now });
   } catch (error) {
-    status = error instanceof TypeError ? "The worker does not answer." : error.message;
+    if (!(error instanceof Failure)) reportError(error);
+    failure = error;
   }
   if (mine !== turn) return;
-  $("status").textContent = status;
+  const place = placeOf(now()), isAnswer = [400, 404].includes(failure?.status);
+  if (isAnswer) [title, tree] = ["Not found", [h("h1", null, "Not found"), h("p", null, failure.message)]];
+  // After any other failure the last answer stays, dimmed, unless it was another view's or needs the token.
+  if (tree || place !== shownPlace || failure.status === 401) {
+    patch($("view"), [h("div", { key: place }, tree)]);
+    if (place !== shownPlace) scrollTo(0, 0);
+    [shownPlace, document.title] = [place, title ? `${title} · stream-rating` : "stream-rating"];
+  }
+  $("view").classList.toggle("stale", !tree);
+  $("sign-in").hidden = failure?.status !== 401;
+  $("status").classList.toggle("failing", !tree);
+  patch($("status"), [tree ? "Live." : failure.message]);
   timer = setTimeout(refresh, REFRESH_MS);
 }
 
-function goTo(start) {
-  offset = Math.max(0, start);
-  $("find").value = "";
+$("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  sessionStorage.setItem("token", (token = $("token").value.trim()));
   refresh();
-}
-
-addEventListener("hashchange", () => { losses = []; goTo(0); });
-$("previous").onclick = () => goTo(offset - PAGE);
-$("next").onclick = () => goTo(offset + PAGE);
-$("settled").onchange = () => goTo(0);
-$("find").oninput = () => { offset = 0; refresh(); };
-$("token").onchange = refresh;
+};
+addEventListener("popstate", refresh);
 refresh();

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from stream_rating.contract.settings import MAX_WINDOW
-from stream_rating.pool.controls.base import Control, Effect
+from stream_rating.pipeline.controls.base import Control, Effect
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 from stream_rating.contract.errors import RatingError, Refused
 from stream_rating.contract.settings import changed_settings, overridden
-from stream_rating.pool.controls.base import Control, Effect
+from stream_rating.pipeline.controls.base import Control, Effect
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 

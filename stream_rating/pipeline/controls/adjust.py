@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from stream_rating.contract.events import Points
+from stream_rating.pipeline.controls.base import Effect, PlayerControl
 from stream_rating.pool import ledger
-from stream_rating.pool.controls.base import Effect, PlayerControl
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from stream_rating.pool.controls.base import Effect, PlayerControl
+from stream_rating.pipeline.controls.base import Effect, PlayerControl
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -11,5 +11,6 @@ class Forget(PlayerControl):
     only_removes: ClassVar[bool] = True
 
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
-        registry.erase(pool, self.slot_in(pool))
-        return Effect(fields={"player": self.player})
+        player = registry.names[slot := self.slot_in(pool)]
+        registry.erase(pool, slot)
+        return Effect(fields={"player": player})

@@ -1,0 +1,103 @@
+"""Sends a command's events to a live app, and tells what became of them."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+
+import msgspec
+
+from stream_rating.cli.terminal import printable, say, write
+from stream_rating.config import Deployment
+from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.outcomes import Outcome
+from stream_rating.files.lines import Line
+from stream_rating.pipeline.check import read_event
+from stream_rating.pipeline.controls.base import Control
+from stream_rating.pipeline.encode import to_json
+from stream_rating.pool.registry import Registry
+from stream_rating.store.schema import THETA
+from stream_rating.worker.kafka.clients import ENVELOPE_BYTES
+from stream_rating.worker.kafka.connection import client_options
+from stream_rating.worker.kafka.export import stored_shards
+from stream_rating.worker.kafka.send import sending
+from stream_rating.worker.kafka.topics import Topics, topics_of
+
+PATIENCE_S = 60  # without any receipt
+_SHOWN = 10  # of one event's changes
+Refuse = Callable[[Line, Refused], None]
+
+
+async def send_lines(
+    deployment: Deployment, batches: Iterator[Sequence[Line]], refuse: Refuse, wait: bool, all_pools: bool
+) -> None:
+    """Bad lines are reported, and sent too, so that the rejects topic has them."""
+    app, sent = deployment.app_id, 0
+    async with topics_of(deployment, client_options(deployment)) as topics:
+        is_unattended = await topics.admin.has_members(app) is False
+        if wait and not await topics.count([topics.receipts]):
+            raise RatingError(f"No worker of {app} has run this release, so nothing would answer. Nothing was sent.")
+        shards = await _stored(topics) if all_pools else None
+        await topics.prepare_input()
+        async with sending(topics, with_receipts=wait) as sender:
+            while (lines := await asyncio.to_thread(next, batches, None)) is not None:
+                room = topics.limits[topics.matches] - ENVELOPE_BYTES
+                events = [(line, *each) for line in lines for each in _addressed(line, shards, room, refuse, wait)]
+                try:
+                    receipts = await sender.send([(pool, value) for _, pool, value in events])
+                except TimeoutError:
+                    raise RatingError(
+                        f"Kafka stopped answering after {sent:,} events. Those with ids are safe to send again."
+                    ) from None
+                sent += len(events)
+                for (line, pool, _), receipt in zip(events, receipts, strict=False):
+                    if not receipt.done() and not (await asyncio.wait([receipt], timeout=PATIENCE_S))[0]:
+                        raise RatingError(
+                            f"No worker of {app} answered in {PATIENCE_S} s. What was sent waits in {topics.matches}."
+                        )
+                    _tell(line, pool, receipt.result(), refuse)
+        say(f"Sent {sent:,} events to {topics.matches}.")
+        if is_unattended and not wait:
+            say(f"Warning: no worker of {app} is running, so they wait there. Check --app-id, or start one.")
+
+
+async def _stored(topics: Topics) -> list[Registry]:
+    await topics.find(topics.changelogs[THETA])
+    return [registry async for registry in stored_shards(topics, range(topics.shards))]
+
+
+def _addressed(
+    line: Line, shards: list[Registry] | None, room: int, refuse: Refuse, wait: bool
+) -> list[tuple[str, bytes]]:
+    try:
+        event = read_event(line.value)
+    except Refused as refusal:
+        if not wait:  # or its receipt will tell
+            refuse(line, refusal)
+        return [("default", line.value[:room])]
+    if shards is None or not isinstance(event, Control):
+        return [(event.pool, line.value)]
+    pools = sorted(
+        name for registry in shards for name, pool in registry.pools.items() if event.applies_to(registry, pool)
+    )
+    if not pools:
+        refuse(line, Refused("unknown-pool", f"No pool has what this {event.type} names, so it was not sent."))
+    fields = msgspec.json.decode(line.value, type=dict[str, msgspec.Raw])
+    return [(pool, msgspec.json.encode(fields | {"pool": pool})) for pool in pools]
+
+
+def _tell(line: Line, pool: str, receipt: bytes, refuse: Refuse) -> None:
+    answer = msgspec.json.decode(receipt)
+    if "reason" in answer:
+        refuse(line, Refused(answer["reason"], answer["message"]))
+        return
+    text = "a repeat, which changed nothing" if answer.get("repeat") else _described(msgspec.convert(answer, Outcome))
+    write(printable(f"{line.file}, line {line.line}, pool {quoted(pool)}: {text}.").encode() + b"\n")
+
+
+def _described(outcome: Outcome) -> str:
+    parts = [f"{each.player} {each.after - each.before:+.1f} to {each.after:.1f}" for each in outcome.changes[:_SHOWN]]
+    parts += ["and more"] * (len(outcome.changes) > _SHOWN or outcome.more)
+    parts += [f"removed {', '.join(outcome.removed[:_SHOWN])}"] * bool(outcome.removed)
+    parts += ["no such match was found, and one with this id will now be refused"] * (not outcome.found)
+    parts += [to_json(outcome.profile or outcome.settings).decode()] * bool(outcome.profile or outcome.settings)
+    named = "" if outcome.id is None else f" {quoted(outcome.id)}"
+    return f"{outcome.type}{named}, seq {outcome.seq}: {'; '.join(parts) or 'nobody changed'}"

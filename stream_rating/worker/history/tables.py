@@ -1,0 +1,97 @@
+"""The database's tables, and how to connect. docs/history.md describes them for SQL users."""
+
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy import BigInteger, Boolean, Column, DateTime, Double, Index, Integer, Table, Text
+
+from stream_rating.contract.errors import RatingError
+
+FORMAT = 1
+TIMEOUT_S = 5
+metadata = sql.MetaData()
+
+
+def _key(*more: str) -> list[Column[Any]]:
+    return [
+        Column("pool", Text, primary_key=True),
+        *(Column(name, BigInteger, primary_key=True) for name in ("epoch", *more)),
+    ]
+
+
+events = Table(
+    "rating_events",
+    metadata,
+    *_key("seq"),
+    Column("type", Text, nullable=False),
+    Column("id", Text),
+    Column("time", DateTime(timezone=True)),
+    Column("record", Text, nullable=False),  # as published, but without the fields that name players
+    Index("rating_events_by_id", "pool", "epoch", "id"),
+)
+changes = Table(
+    "rating_changes",
+    metadata,
+    *_key("seq", "line"),
+    Column("player", Text, nullable=False),  # as published
+    Column("account", Text, nullable=False),  # the same, after any merges
+    Column("team", Integer),
+    *(Column(name, Double) for name in ("before", "drift", "delta", "after", "sigma")),
+    Column("games", BigInteger),
+    Column("provisional", Boolean),
+    Index("rating_changes_by_account", "pool", "epoch", "account", "seq"),
+)
+refunds = Table("rating_refunds", metadata, *_key("match_seq", "seq"))
+hidden = Table("rating_hidden", metadata, *_key(), Column("account", Text, primary_key=True))
+seasons = Table(
+    "rating_seasons",  # each player's last change before a season's first record
+    metadata,
+    *_key("seq"),
+    Column("player", Text, primary_key=True),
+    Column("account", Text, nullable=False),
+    *(Column(name, Double) for name in ("rating", "sigma")),
+    Column("games", BigInteger),
+    Column("provisional", Boolean),
+    Index("rating_seasons_by_account", "pool", "epoch", "account"),
+)
+positions = Table(
+    "rating_positions",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("next_offset", BigInteger, nullable=False),
+    Column("format", Integer, nullable=False),
+)
+
+
+def connect(url: str, statement_s: int = 0) -> sql.Engine:
+    """Opens nothing yet. No error shows the URL, which may hold a password."""
+    try:
+        parsed = sql.make_url(url)
+    except (sql.exc.ArgumentError, ValueError):
+        parsed = None
+    if parsed and parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        engine = sql.create_engine(parsed, hide_parameters=True, connect_args={"timeout": TIMEOUT_S})
+        sql.event.listen(engine, "connect", _prepare_sqlite)
+        return engine
+    if parsed is None or parsed.get_backend_name() not in ("postgresql", "postgres"):
+        raise RatingError("Give the database as sqlite:///PATH or postgresql://USER@HOST/NAME.")
+    try:
+        engine = sql.create_engine(
+            parsed.set(drivername="postgresql+psycopg"), hide_parameters=True, pool_pre_ping=True,
+            connect_args={"connect_timeout": TIMEOUT_S, "tcp_user_timeout": 30_000},
+        )  # fmt: skip
+    except ImportError:
+        raise RatingError("PostgreSQL needs the extra, as in pip install '.[postgres]'.") from None
+
+    @sql.event.listens_for(engine, "connect")
+    def limit_waits(connection: Any, _: object) -> None:
+        # A frozen writer must not keep its locks from the writers of other workers.
+        connection.execute(f"SET idle_in_transaction_session_timeout = '30s'; SET statement_timeout = '{statement_s}s'")
+        connection.commit()
+
+    return engine
+
+
+def _prepare_sqlite(connection: Any, _: object) -> None:
+    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")

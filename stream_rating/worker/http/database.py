@@ -1,0 +1,47 @@
+"""Asks the history database from threads of its own, so that a slow one holds up only the queries that need it."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from threading import Thread
+from typing import TypeVar
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from stream_rating.pool.pool import Pool
+from stream_rating.worker.history import tables
+from stream_rating.worker.history.reader import PoolHistory
+from stream_rating.worker.tables import Unavailable
+
+T = TypeVar("T")
+_THREADS = 4
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self._engine = tables.connect(url, tables.TIMEOUT_S)
+        self._free = asyncio.Semaphore(_THREADS)
+
+    async def ask(self, pool: Pool, question: Callable[[PoolHistory], T]) -> T:
+        """About the pool's present epoch. Raises `Unavailable`."""
+        loop = asyncio.get_running_loop()
+        answer: Future[T] = Future()
+
+        def read() -> None:
+            try:
+                with self._engine.connect() as connection:
+                    answer.set_result(question(PoolHistory(connection, pool.name, pool.model.epoch)))
+            except Exception as error:
+                answer.set_exception(error)
+            with suppress(RuntimeError):  # the worker has stopped
+                loop.call_soon_threadsafe(self._free.release)
+
+        try:
+            async with asyncio.timeout(tables.TIMEOUT_S):
+                await self._free.acquire()
+                answer.set_running_or_notify_cancel()
+                Thread(target=read, daemon=True).start()  # a pool's threads would keep the worker from exiting
+                return await asyncio.wrap_future(answer)
+        except (TimeoutError, SQLAlchemyError):
+            raise Unavailable("The history database does not answer: ask again.") from None

@@ -1,0 +1,98 @@
+"""Reads an app's refusals back, and makes events of them again."""
+
+import base64
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from aiokafka import errors
+
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.fields import from_timestamp
+from stream_rating.shard.transform import Transform, events_of
+from stream_rating.worker.kafka.reading import Scanner
+from stream_rating.worker.kafka.topics import Topics
+
+
+class Source(msgspec.Struct, frozen=True):
+    topic: str
+    partition: int
+    offset: int
+
+
+class Reject(msgspec.Struct):
+    reason: str
+    message: str
+    source: Source
+    record: str | None
+    record_base64: str | None = None
+    truncated: bool = False
+    timestamp: int = 0  # of the refusal
+
+    @property
+    def value(self) -> bytes:
+        return base64.b64decode(self.record_base64) if self.record_base64 else (self.record or "").encode()
+
+    def as_row(self) -> dict[str, Any]:
+        event = _as_object(self.value)
+        pool, name = (each if isinstance(each := event.get(field), str | int) else None for field in ("pool", "id"))
+        time = from_timestamp(self.timestamp)
+        return {
+            "pool": "" if not event or self.reason == "transform-failed" else "default" if pool is None else str(pool),
+            "time": time and time.isoformat(timespec="seconds").replace("+00:00", "Z"),
+            "id": None if name is None else str(name),
+            "reason": self.reason,
+            "message": self.message,
+            "source": f"{self.source.topic}/{self.source.partition}/{self.source.offset}",
+        }
+
+
+def _as_object(value: bytes) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(value, type=dict[str, Any])
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return {}
+
+
+async def read_rejects(topics: Topics, scanner: Scanner, reason: str | None) -> AsyncIterator[Reject]:
+    """Those that were there when it was called, partition by partition."""
+    await topics.find(topics.rejects)
+    ends = {at: await scanner.end((topics.rejects, at)) for at in range(topics.shards)}
+    for at, end in ends.items():
+        async for records in scanner.scan((topics.rejects, at), None, end):
+            for record in (each for each in records if each.offset < end):
+                with suppress(msgspec.DecodeError):  # someone else wrote to the topic
+                    if reason in (None, (reject := msgspec.json.decode(record.value or b"", type=Reject)).reason):
+                        reject.timestamp = record.timestamp
+                        yield reject
+
+
+async def events_again(topics: Topics, scanner: Scanner, reject: Reject, transform: Transform | None) -> list[bytes]:
+    """The events to resend. Raises `Refused`. One without an id is given its source's, so that it can count only once."""
+    source, value, sent_ms = reject.source, None if reject.truncated else reject.value, reject.timestamp
+    is_ours = source.topic == topics.matches or source.topic.endswith((".matches", ".journal"))
+    is_raw = reject.reason == "transform-failed"
+    if await topics.count([source.topic]) and not source.topic.endswith(".journal"):
+        with suppress(errors.OffsetOutOfRangeError):
+            for found in (await scanner.read((source.topic, source.partition), source.offset, source.offset + 1))[:1]:
+                if found.offset == source.offset:
+                    sent_ms = found.timestamp
+                    if transform and not is_ours:  # the old transform's event may be what was wrong
+                        value, is_raw = found.value, True
+    if value is None:
+        raise Refused("too-large", "Only its start was kept.")
+    if is_raw and not transform:
+        raise Refused(reject.reason, "It never became an event: give the mended --transform.")
+    values = events_of(value, transform) if is_raw and transform else [value]
+    for number, each in enumerate(values):
+        if event := _as_object(each):
+            filled = {
+                "id": f"resent-{source.topic[-150:]}-{source.partition}-{source.offset}-{number}",
+                "time": from_timestamp(sent_ms),
+            }
+            keeps = {"id"} if event.get("type") in ("void", "amend") else set()  # whose id names a match
+            values[number] = msgspec.json.encode(
+                event | {name: own for name, own in filled.items() if event.get(name) is None and name not in keeps}
+            )
+    return values

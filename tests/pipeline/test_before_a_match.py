@@ -1,0 +1,104 @@
+"""Stakes, chances of finishing first, fair teams, and limits on a step."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from stream_rating import Rater, RatingError, Refused
+from stream_rating.analysis.simulate import Simulation, World, as_events
+from tests.support import cli
+from tests.support.models import EVERY_MODEL, seeded
+
+EVENTS = list(as_events(Simulation(World(players=16, team_size=2), seed=2).play(150), "default", 0))
+
+
+def rated(**settings):
+    (rater := Rater(**settings)).rate_many(EVENTS)
+    return rater
+
+
+@pytest.mark.parametrize("settings", EVERY_MODEL, ids=str)
+def test_stakes_are_what_rating_the_match_then_gives(settings):
+    line_up = {
+        "teams": [["p1", "new", {}], ["p2", "p3", {"rating": 1700}]],
+        "home": 1,
+        "weight": 0.8,
+        "time": "2027-01-01",
+    }
+    predicted = rated(**settings).predict(line_up)
+    assert predicted.unknown == ["new"]
+    for ranks, results in (([1, 2], ("win", "loss")), ([1, 1], ("draw", "draw")), ([2, 1], ("loss", "win"))):
+        changes = rated(**settings).rate(line_up, ranks=ranks).changes[:4]
+        stakes = [
+            (each.player, getattr(each, results[own.team])) for each, own in zip(predicted.stakes, changes, strict=True)
+        ]
+        assert stakes == [(each.player, each.delta) for each in changes]
+
+
+def test_first_is_luces_rule_among_sure_players():
+    rater = seeded({"drift_per_game": 0}, {"a": 1700, "b": 1500, "c": 1300}, sigma=0)
+    predicted = rater.predict(teams=[["a"], ["b"], ["c"]])
+    assert (predicted.first, predicted.stakes) == (pytest.approx([9 / 13, 3 / 13, 1 / 13]), None)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "teams", "team"),
+    [([1] * 12, 2, "sum"), ([3, 2, 2, 1, 1, 1, 1], 2, "mean"), ([2, 1, 1, 1, 1, 1, 2], 3, "sum")],
+)
+def test_balance_finds_the_best_split_that_keeps_parties_whole(sizes, teams, team):
+    rater, names = rated(team=team), iter(f"p{n}" for n in range(16))
+    parties = [list(itertools.islice(names, size)) for size in sizes]
+    splits = (
+        [
+            [name for party, own in zip(parties, (0, *dealt), strict=True) if own == side for name in party]
+            for side in range(teams)
+        ]
+        for dealt in itertools.product(range(teams), repeat=len(parties) - 1)
+    )
+    best = min(np.ptp(rater.predict(teams=each).expected) for each in splits if np.ptp(list(map(len, each))) <= 1)
+    found = rater.balance(parties, teams)
+    assert np.ptp(found.expected) == pytest.approx(best)
+    assert all(any(set(party) <= set(each) for each in found.teams) for party in parties)
+
+
+@pytest.mark.parametrize("teams", [2, 4, 25])
+def test_balance_is_good_for_a_hundred(teams):
+    rater = seeded({}, dict(enumerate(np.random.default_rng(0).normal(1500, 200, 100))), sigma=50)
+    found = rater.balance([*([n, n + 1] for n in range(0, 30, 2)), *range(30, 100)], teams)
+    assert {len(each) for each in found.teams} == {100 // teams}
+    assert np.ptp(found.expected) < (0.01 if teams < 5 else 0.1)
+    with pytest.raises(Refused, match="twice"):
+        rater.balance([1, 1])
+
+
+@pytest.mark.parametrize("rule", ["semi-optimal", "optimal", "elo", "glicko", "thurstone"])
+def test_a_step_stays_within_its_limits(rule):
+    settings = {
+        "preset": "ladder",
+        "restriction": "participants",
+        "team": "mean",
+        "min_delta": 5,
+        "max_delta": 9,
+        "rule": rule,
+    }
+    duels = [{"winner": "a", "loser": "b"}] * 60 + [{"winner": "b", "loser": "a"}]
+    outcomes = Rater(**settings).rate_many(EVENTS + duels).outcomes
+    steps = [
+        each.delta * (3 - 2 * outcome.ranks[each.team])
+        for outcome in outcomes
+        for each in outcome.changes
+        if each.team is not None
+    ]
+    assert 5 <= min(steps) < 5.001 and 8.999 < max(steps) <= 9
+    with pytest.raises(RatingError, match="preset ladder"):
+        Rater(min_delta=1)
+
+
+def test_import_keeps_numbers_or_says_how_far_it_moves_them_and_writes_nothing_when_it_has_misread():
+    table = b"Spieler,Wertung,pool,rating\nann,2300,x,n/a\nbob,1400,y,n/a\ncy,1500,y,7"
+    flags = ("import", "-", "--column", "player=Spieler", "--pool", "blitz")
+    kept = cli(*flags, "--column", "rating=Wertung", "--keep-numbers", stdin=table).stdout
+    assert b'"pool":"blitz","player":"ann","rating":2300' in kept
+    assert "up to 38 points" in cli(*flags, "--column", "rating=Wertung", "--scale", "glicko", stdin=table).stderr
+    assert cli(*flags, "--scale", "elo", stdin=table, status=2).stdout == b""
