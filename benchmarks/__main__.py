@@ -16,7 +16,7 @@ BENCHMARKS = {
     "kernel": library.floor,
     "history": queries.history,
     "boards": queries.boards,
-    "client": worker.floor,
+    "worker-release": worker.beside_the_release,
     "throughput": worker.throughput,
     "worker-scaling": worker.scaling,
     "latency": live.latency,

@@ -76,10 +76,10 @@ def recovery() -> None:
         until(lambda: worker.metric("matches_total") == players / 2, 300)
         sizes = {
             topic: sum(file.stat().st_size for file in cluster.folder.glob(f"*/data/{topic}-0/*.log"))
-            for topic in (app.matches, app.changes, app.theta, app.phi)
+            for topic in (app.matches, app.changes, app.theta, app.phi, app.journal)
         }
         report(
-            "bytes a match in matches, changes, theta, phi",
+            "bytes a match in matches, changes, theta, phi, journal",
             ", ".join(f"{size / players * 2:.0f}" for size in sizes.values()),
         )
         worker = restore("restore, each row once")
@@ -115,7 +115,7 @@ def recovery() -> None:
             assert worker.request("/v1/pools/pool-0")[0] == 200
             slowest = max(slowest, time.perf_counter() - asked)
         report("a season", f"{time.perf_counter() - began:.0f} s; the slowest query meanwhile took {slowest:.2f} s")
-        restore("restore, each row 2.4 times")
+        restore("restore, after those matches and the season")
 
 
 def takeover() -> None:

@@ -1,20 +1,18 @@
 """How fast the worker drains a backlog, beside other stream processors."""
 
-import asyncio
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from aiokafka import TopicPartition as Partition
 from confluent_kafka import TopicPartition
 
 from benchmarks.apps import PLAYERS, SHARDS, backlog, cpu_seconds, kafka, loaded
-from benchmarks.common import best_rate, report
+from benchmarks.common import report
 from stream_rating.local.jars import jar_folder
-from stream_rating.worker.kafka.clients import Reader, Writer
-from tests.support import ROOT, until
+from tests.support import COMMAND, ROOT, until
+from tests.support.release import released
 
 PEERS = Path(__file__).parent / "peers"
 
@@ -32,10 +30,10 @@ def drain_rate(app, matches) -> float:
     return (last[1] - first[1]) / (last[0] - first[0])
 
 
-def ours(cluster, records, workers=1) -> tuple[float, float]:
+def ours(cluster, records, workers=1, command=COMMAND) -> tuple[float, float]:
     """Matches a second, and the workers' CPU microseconds for each."""
     with loaded(cluster, records) as app:
-        running = [app.start(session=30) for _ in range(workers)]
+        running = [app.start(session=30, command=command) for _ in range(workers)]
         until(lambda: all(worker.metric("matches_total") for worker in running))
         began = sum(map(cpu_seconds, running)), sum(worker.metric("matches_total") for worker in running)
         rate = drain_rate(app, len(records))
@@ -73,39 +71,19 @@ def throughput() -> None:
         report("two workers' CPU a match, over one's", f"{ours(cluster, records, 2)[1] / cpu:.2f}")
 
 
-def floor() -> None:
-    """Kafka's client alone: it reads a backlog, and commits as many records of the same sizes, with nothing rated."""
-
-    async def copy(app, partition):
-        options, at = {"bootstrap_servers": app.cluster.address}, Partition(app.matches, partition)
-        reader, writer = (
-            Reader(options),
-            Writer(options, dict.fromkeys((app.changes, app.theta, app.phi), 2**20), f"{app.name}-{partition}"),
-        )
-        await reader.open(), await writer.open()
-        reader.assign([at])
-        reader.seek(at, 0)
-        end = (await reader.end_offsets([at]))[at]
-        while await reader.position(at) < end:
-            count = len((await reader.getmany(timeout_ms=1000)).get(at, []))
-            sizes = {app.changes: (490, 1), app.theta: (150, 2), app.phi: (176, 2)}
-            await writer.commit(
-                {(to, partition): [(b"12345", bytes(size))] * (count * each) for to, (size, each) in sizes.items()},
-                {},
-                "",
-            )
-        await reader.discard(), await writer.discard()
-
-    async def copy_all(app):
-        await asyncio.gather(*(copy(app, partition) for partition in range(SHARDS)))
-
+def beside_the_release() -> None:
+    """Taking turns, after a run of each has warmed the broker up."""
     with kafka() as cluster:
-        for _ in range(2):  # the first warms the broker up
-            with loaded(cluster, backlog(400_000)) as app:
-                for topic in (app.theta, app.phi):
-                    cluster.create(topic, SHARDS, cleanup_policy="compact")
-                rate = best_rate(400_000, lambda app=app: asyncio.run(copy_all(app)), 1)
-        report("Kafka's client alone", f"{rate:,.0f}/s")
+        for name, records in (
+            ("warm-up", backlog(300_000)),
+            ("1 v 1", backlog(600_000)),
+            ("5 v 5", backlog(150_000, size=5)),
+        ):
+            (old, old_cpu), (new, cpu) = (ours(cluster, records, command=command) for command in (released(), COMMAND))
+            report(
+                f"worker, {name}",
+                f"{new:,.0f}/s, {new / old:.2f} times the release; CPU {cpu:.1f} µs, and its {old_cpu:.1f}",
+            )
 
 
 def scaling() -> None:

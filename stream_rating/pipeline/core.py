@@ -200,4 +200,9 @@ class Pipeline:
     def _emit_control(self, outcome: Outcome, step: Step, emit: Emit) -> int:
         step.controls, step.unmatched_voids = step.controls + 1, step.unmatched_voids + (not outcome.found)
         emit([outcome])
-        return CONTROLS[outcome.type].cost + cost.LINE * len(outcome.changes)
+        kind = CONTROLS[outcome.type]
+        return (
+            kind.cost
+            + kind.log_scans * self.registry.match_log.count // cost.ROWS_SCANNED
+            + cost.LINE * len(outcome.changes)
+        )

@@ -11,6 +11,7 @@ CAREER = record_type(
     ("peak", "f8"),  # the highest published rating, once `has_peak`
     ("last_played", "f8"),  # Unix seconds, or 0
     ("trend", "f4"),  # the sum of deltas, each of which fades with every later game
+    ("placements", "u2"),  # how many games those are
     ("has_peak hidden", "?"),
 )
 WIN, DRAW, LOSS, UNKNOWN = range(4)

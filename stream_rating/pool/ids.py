@@ -51,6 +51,14 @@ class IdWindow:
         add(self.rows, self.index, self.count, self.next_serial, pool, np.uint64(key), digest, self._state.pools[pool])
         self.count, self.next_serial = self.count + 1, self.next_serial + 1
 
+    def keys_with(self, pool: int, digest: int) -> list[int]:
+        """The keys that a pool remembers with this digest, oldest first."""
+        rows = self.rows[np.flatnonzero(self.rows["digest"][: self.count] == digest)]
+        remembered = is_remembered(
+            rows["number"], self._state.pools["ids"][pool], self._state.models["id_window"][pool]
+        )
+        return list(rows["key"][remembered & (rows["pool"] == pool)].tolist())
+
     def make_room(self, more: int) -> None:
         """Drops expired ids and rebuilds the index, each time that the window has grown by a quarter."""
         if self.count + more > self._full_at:

@@ -32,11 +32,14 @@ class MatchLog:
         self.rows = np.zeros(1, LOGGED_SEAT)
         self.count = 0
         self.edited = False  # whether any row but the newest is unsaved
+        # Made when a correction needs them: each row's next of the same player, and each slot's last row. 0 is none.
+        self._next, self._last, self._linked = np.zeros(1, np.uint32), np.zeros(1, np.uint32), 0
 
     def append(self, matches: Array, seats: Array, changes: Array, logged: bool = True) -> None:
         """Adds these rated matches to their players' careers and, if they can be undone, to the log."""
         if self.count + len(changes) > len(self.rows):
             self.count = _drop_expired(self.rows[: self.count], self._state.pools, self._state.models)
+            self._linked = 0
             grow(self.rows, self.count + self.count // 4 + len(changes))
         self.count = _append(self.rows, self.count, self._careers, matches, seats, changes, logged)
 
@@ -61,11 +64,17 @@ class MatchLog:
     def edit(self, places: Array, **columns: object) -> None:
         for name, values in (columns | {"segment": UNSAVED}).items():
             self.rows[name][places] = values
-        self.edited = True
+        self.edited, self._linked = True, 0 if "player" in columns else self._linked
 
     def pass_over(self, at: int) -> None:
-        """Makes a player's later rows remember the peak and last match that they would have had without this row's match."""
-        _pass_over(self.rows, at, self.count)
+        """Makes a player's later rows hold the games, peak and last match that they would have without this row."""
+        grow(self._next, self.count)
+        grow(self._last, len(self._careers))
+        if not self._linked:
+            self._last[:] = 0
+        _link(self.rows, self._next, self._last, self._linked, self.count)
+        self._linked = self.count
+        _pass_over(self.rows, self._next, at)
 
 
 @step
@@ -104,17 +113,26 @@ def _append(rows: Array, count: int, by_slot: Array, matches: Array, seats: Arra
     return count
 
 
+@long_kernel
+def _link(rows: Array, following: Array, last: Array, start: int, end: int) -> None:
+    for at in range(start, end):
+        following[at] = 0
+        if rows[at].player != NOBODY:
+            if last[rows[at].player]:
+                following[last[rows[at].player] - 1] = at
+            last[rows[at].player] = at + 1
+
+
 @kernel
-def _pass_over(rows: Array, at: int, count: int) -> None:
-    gone = rows[at]
-    for row in rows[at + 1 : count]:
-        if row.player == gone.player:
-            row.segment = UNSAVED
-            if row.played_before == gone.time:
-                row.played_before = gone.played_before
-            if gone.delta <= 0:
-                return
-            row.peak_before = max(gone.peak_before, row.peak_before - gone.delta)
+def _pass_over(rows: Array, following: Array, start: int) -> None:
+    gone, at = rows[start], np.int64(following[start])
+    while at:
+        row = rows[at]
+        row.segment, row.games = UNSAVED, row.games - 1
+        row.peak_before = max(gone.peak_before, row.peak_before - max(gone.delta, 0))
+        if row.played_before == gone.time:
+            row.played_before = gone.played_before
+        at = np.int64(following[at])
 
 
 @long_kernel

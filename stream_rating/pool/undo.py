@@ -81,6 +81,8 @@ def undo(registry: Registry, pool: Pool, places: Array, in_series: bool = False,
 
 
 def _undo_in_career(career: Record, seat: Record, later_games: int) -> None:
+    if career["placed_at"] and int(seat["games"]) + int(career["placements"]) <= career["placed_at"]:
+        career["placed_at"] -= 1  # the match came before the season, so it was no placement game
     if seat["result"] == careers.UNKNOWN:  # it was rated before careers were kept
         return
     career["results"][seat["result"]] -= career["results"][seat["result"]] > 0

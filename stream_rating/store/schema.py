@@ -96,7 +96,7 @@ RATINGS = Group(
 CAREERS = Group(
     "careers",
     THETA,
-    {"results": "(3,)<u4", "placed_at": "<u4", "trend": "<f4", "has_peak": "?", "hidden": "?"}
+    {"results": "(3,)<u4", "placed_at": "<u4", "placements": "<u2", "trend": "<f4", "has_peak": "?", "hidden": "?"}
     | _floats("peak last_played"),
 )
 PROFILES = Group("profiles", THETA, {"slot": "<u4", "profile": TEXT})

@@ -173,3 +173,22 @@ def test_on_atp_a_correction_closes_most_of_the_gap_to_a_replay(kind):
             gaps += abs(change.before - exact[change.player]), abs(change.after - exact[change.player])
     print(f"{kind}: {1 - gaps[1] / gaps[0]:.0%} of the gap is closed")
     assert gaps[1] < 0.5 * gaps[0]
+
+
+def test_corrections_that_meet_other_control_events():
+    rater = Rater(preset="ladder", provisional_games=0)
+    rater.rate_many([match(n, winner="a", loser=loser) for n, loser in enumerate("bbc")])
+    rater.rate(v=2, type="seed", id="s", player="b", sigma=90, overwrite=True)
+    rater.rate(type="season", placements=1)
+    assert reason(rater, type="refund", id="r", player="a", since=[]) == "invalid-time"
+    rater.rate(type="forget", player="c")
+    assert reason(rater, type="amend", id="m2", winner="c", loser="a") == "unknown-player"
+    assert rater.rate(type="refund", id="r", player="a").refunded == [2, 1]
+    assert (rater.player("b").rating, rater.player("b").provisional) == (pytest.approx(1500), True)
+    assert not rater.rate(winner="b", loser="d").changes[0].provisional
+
+
+def test_a_repeat_of_an_earlier_drop_drops_nothing():
+    drops = [{"type": "drop", "id": n} for n in (1, 2, 1)]
+    assert (rater := Rater()).rate_many(each for drop in drops for each in (match(1), drop)).duplicates == 1
+    assert rater.pools == ["default"]

@@ -44,7 +44,9 @@ def mixed(seed, pools, players=40, moderated=False):
             event = {"id": f"e{number}", "pool": pool, "time": 1_767_225_600 + 600 * number - rng.choice([0, 0, 9000])}
             event |= _control(rng, players, recent, pool, number) if roll < 0.15 else _match(rng, players)
             if moderated and 0.15 <= roll < 0.23:
-                event = {"id": event["id"], "pool": pool} | _moderation(rng, players, recent, pool)
+                event = {"id": event["id"], "pool": pool, "time": event["time"]} | _moderation(
+                    rng, players, recent, pool
+                )
             recent = [*recent[-200:], event]
             yield pool, as_bytes(event)
 

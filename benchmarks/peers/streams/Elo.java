@@ -8,7 +8,7 @@ import org.apache.kafka.streams.processor.api.*;
 import org.apache.kafka.streams.processor.api.Record;
 import org.apache.kafka.streams.state.*;
 
-/** Exactly once, on one thread, with a cached memory store and large batches. */
+/** Exactly once, on one thread, with a memory store behind a 100 MB cache, and large batches and polls. */
 public class Elo extends ContextualProcessor<String, byte[], String, byte[]> {
   private static final ObjectMapper JSON = new ObjectMapper();
   private KeyValueStore<String, Double> ratings;
@@ -47,7 +47,8 @@ public class Elo extends ContextualProcessor<String, byte[], String, byte[]> {
     var settings = new Properties();
     settings.putAll(Map.of(
         "bootstrap.servers", args[0], "application.id", args[1], "state.dir", "state",
-        "processing.guarantee", "exactly_once_v2", "commit.interval.ms", "500", "producer.batch.size", "500000"));
+        "processing.guarantee", "exactly_once_v2", "commit.interval.ms", "500", "producer.batch.size", "500000",
+        "statestore.cache.max.bytes", "104857600", "producer.linger.ms", "50", "consumer.max.poll.records", "10000"));
     new KafkaStreams(topology, settings).start();
   }
 }

@@ -51,6 +51,10 @@ class Amend(_WithContent):  # type: ignore[misc]
             raise Refused(
                 "voided", f"`id` {quoted(self.id)} was voided: send its right content as a match with a new id."
             )
+        if any(slot >= 0 and registry.names[slot] is None for slot in log.rows["player"][places].tolist()):
+            raise Refused(
+                "unknown-player", "One of this match's players was forgotten, and would come back: void it instead."
+            )
         check_no_alias_twice(registry, pool, replace(match, id=None))
         match.time = match.time or from_seconds(log.rows["time"][places[0]])
         batch = from_events([match], [pool], [self.stamp_ms])

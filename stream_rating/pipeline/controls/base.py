@@ -34,6 +34,7 @@ class Control(Event, forbid_unknown_fields=True):
     stamp_ms: int = field(default=0, name="<stamp>")  # its record's timestamp
 
     cost: ClassVar[int] = 1000  # of one part, besides its lines, in the units of pipeline/cost.py
+    log_scans: ClassVar[int] = 0  # how often one part reads the whole match log
     needs_id: ClassVar[bool] = False
     needs_pool: ClassVar[bool] = True  # if False, `apply` may get an unregistered pool, and must `registry.add` it
     only_removes: ClassVar[bool] = False  # then it is accepted for a pool that `allowed_pools` no longer lists

@@ -20,7 +20,8 @@ MAX_ALIASES = 100
 class Merge(PlayerControl, kw_only=True):
     into: Any
 
-    cost: ClassVar[int] = 30_000
+    cost: ClassVar[int] = 8000
+    log_scans: ClassVar[int] = 3
     needs_id: ClassVar[bool] = True
 
     def check(self) -> None:

@@ -12,21 +12,22 @@ from stream_rating.pool import careers, ledger, undo
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
-PART = 1000  # seats that are looked at for one record
+PART = 400  # seats that are looked at for one record
 
 
 class Refund(PlayerControl, kw_only=True):
     since: Any = None
     who: Literal["victims", "everyone"] | None = None
 
-    cost: ClassVar[int] = 1_000_000
+    cost: ClassVar[int] = 500_000
+    log_scans: ClassVar[int] = 1
     needs_id: ClassVar[bool] = True
     hints: ClassVar[Mapping[str, str]] = {"who": "give victims or everyone"}
 
     def check(self) -> None:
         super().check()
         try:
-            self.since = self.since and (moment := as_time(self.since)) and moment.timestamp()
+            self.since = None if self.since is None else (moment := as_time(self.since)) and moment.timestamp()
         except Refused as refusal:
             raise Refused(refusal.reason, refusal.message.replace("`time`", "`since`")) from None
 
@@ -42,8 +43,10 @@ class Refund(PlayerControl, kw_only=True):
             seats, done, places = seats + len(places), done + 1, places[~log.rows["undone"][places]]
             if self.who != "everyone":
                 places = places[_are_victims(log.rows[places], seat)]
-            if len(places):
-                lines += undo.undo(registry, pool, places, in_series=True, whole=self.who == "everyone")
+            if len(places) and (
+                some := undo.undo(registry, pool, places, in_series=True, whole=self.who == "everyone")
+            ):
+                lines += some
                 refunded += [int(seat["seq"])] if seat["seq"] else []
             if seats >= PART:
                 break

@@ -50,6 +50,7 @@ class Season(Control):
         changed = slots[: min(found, PART)]
         if self.placements:
             registry.careers["placed_at"][changed] = players["games"][changed] + self.placements
+            registry.careers["placements"][changed] = self.placements
         ledger.note_peaks(registry, changed)
         return Effect(
             ledger.lines(registry, pool, changed, before[:found]), resume_at=int(slots[PART]) if found > PART else None

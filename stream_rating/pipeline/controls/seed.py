@@ -52,7 +52,10 @@ class Seed(PlayerControl, kw_only=True):
         player, career = registry.state.players[slot], registry.careers[slot]
         sigma = player["sigma"] if keeps else parameters.learnt(pool.record)["initial_sigma"]
         rating, sigma = before if self.rating is None else self.rating, sigma if self.sigma is None else self.sigma
+        kept = player["kept"]
         edits.place(registry.state, pool.model, pool.number, pool.dense_members(), slot, rating, sigma)
+        if self.rating is None:  # their matches still stand in the rating, and so can still be undone
+            player["kept"] = kept
         if self.games is not None or not keeps:
             player["games"], career["placed_at"] = self.games or 0, 0
         if self.own_time or not keeps:

@@ -13,6 +13,11 @@ MAX_OPPONENTS = 50  # that are named for one change
 _CHANGE = [changes.c[name] for name in Change.__struct_fields__]
 
 
+def _as_dict(row: sql.RowMapping) -> dict[str, Any]:
+    """orjson takes no subclass of str as a key, which column names are."""
+    return {str(name): value for name, value in row.items()}
+
+
 class PoolHistory:
     """One epoch of one pool."""
 
@@ -39,7 +44,7 @@ class PoolHistory:
         found = self._database.execute(
             sql.select(events.c.seq, events.c.type).where(self._ours(events), events.c.id == event_id)
         )
-        return sorted(found.tuples())
+        return sorted((seq, kind) for seq, kind in found)
 
     def match(self, match_id: str) -> dict[str, Any] | None:
         """The latest match with this id, and the records that later voided, amended or refunded it."""
@@ -75,7 +80,7 @@ class PoolHistory:
                 ranks = record["ranks"]
                 result = "loss" if ranks[team] > min(ranks) else "win" if ranks.count(ranks[team]) == 1 else "draw"
                 about |= {"expected": record["expected"][team], "result": result}
-            found.append({name: record[name] for name in ("type", "id", "seq", "time")} | dict(line) | about)
+            found.append({name: record[name] for name in ("type", "id", "seq", "time")} | _as_dict(line) | about)
         return {"player": account, "changes": found, "next": found[-1]["seq"] if len(lines) > limit > 0 else None}
 
     def final_board(
@@ -93,7 +98,7 @@ class PoolHistory:
         )
         page = sql.select(board).where(*kept).order_by(board.c.rank, board.c.player).limit(limit).offset(offset)
         players = [
-            dict(row) | {"place": place}
+            _as_dict(row) | {"place": place}
             for place, row in enumerate(self._database.execute(page).mappings(), offset + 1)
         ]
         total = self._database.scalar(sql.select(sql.func.count()).select_from(board).where(*kept))

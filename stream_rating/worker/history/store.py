@@ -61,7 +61,7 @@ def _make_way(database: sql.Connection, records: Iterable[Record]) -> None:
         spans.setdefault((each["pool"], each["epoch"]), {"p": each["pool"], "e": each["epoch"], "low": each["seq"]})[
             "high"
         ] = each["seq"]
-    for table in (events, changes) if spans else ():
+    for table in (events, changes, refunds, seasons, hidden) if spans else ():
         span = table.c.seq.between(sql.bindparam("low"), sql.bindparam("high"))
         database.execute(
             table.delete().where(table.c.pool == sql.bindparam("p"), table.c.epoch == sql.bindparam("e"), span),
@@ -95,69 +95,82 @@ def _keep_board(database: sql.Connection, season: Record) -> None:
     earlier = database.scalar(sql.select(events.c.record).where(_of(events, season), events.c.seq == season["seq"] - 1))
     if season["id"] is None or (earlier and msgspec.json.decode(earlier).get("more")):
         return
-    last = sql.select(changes.c.account, sql.func.max(changes.c.seq).label("seq")).where(
-        _of(changes, season), changes.c.seq < season["seq"]
+    # One pass and no join, since the planner has no statistics of rows that this transaction added.
+    age = sql.func.row_number().over(partition_by=changes.c.account, order_by=changes.c.seq.desc()).label("age")
+    lines = sql.select(changes, age).where(_of(changes, season), changes.c.seq < season["seq"]).subquery().c
+    key = lines.pool, lines.epoch, sql.literal(season["seq"]), lines.account.label("player")
+    board = sql.select(*key, lines.account, lines.after, lines.sigma, lines.games, lines.provisional).where(
+        lines.age == 1
     )
-    latest = last.group_by(changes.c.account).subquery()
-    columns = (
-        changes.c.pool,
-        changes.c.epoch,
-        sql.literal(season["seq"]),
-        changes.c.account,
-        changes.c.account.label("again"),
-    )
-    board = sql.select(*columns, changes.c.after, changes.c.sigma, changes.c.games, changes.c.provisional)
-    board = board.join(latest, (latest.c.account == changes.c.account) & (latest.c.seq == changes.c.seq)).where(
-        _of(changes, season)
-    )
-    database.execute(seasons.delete().where(_of(seasons, season), seasons.c.seq == season["seq"]))
     database.execute(seasons.insert().from_select(list(seasons.c), board))
+
+
+def _add_unseen(database: sql.Connection, season: Record) -> None:
+    """Adds to the final board those whose earlier changes are not in the database, from the season's own lines."""
+    first = database.scalar(
+        sql.select(sql.func.min(events.c.seq)).where(
+            _of(events, season), events.c.id == season["id"], events.c.type == "season"
+        )
+    )
+    named = seasons.c.player.in_([each["player"] for each in season["changes"]])
+    listed = set(
+        database.scalars(sql.select(seasons.c.player).where(_of(seasons, season), seasons.c.seq == first, named))
+    )
+    key = {"pool": season["pool"], "epoch": season["epoch"], "seq": first}
+    if rows := [
+        each | key | {"account": each["player"], "rating": each["before"]}
+        for each in season["changes"]
+        if each["player"] not in listed
+    ]:
+        database.execute(seasons.insert(), rows)
 
 
 def _follow(database: sql.Connection, record: Record) -> None:
     """Does to the earlier rows what this event means for them."""
-    key, kind = {"pool": record["pool"], "epoch": record["epoch"]}, record["type"]
-    if kind == "forget":  # in earlier epochs too
+    key, kind = {name: record[name] for name in ("pool", "epoch", "seq")}, record["type"]
+    epochs = _epochs_to_change(database, record) if kind in ("forget", "drop", "merge") else []
+
+    def in_pool(table: sql.Table) -> sql.ColumnElement[bool]:
+        return sql.and_(table.c.pool == record["pool"], table.c.epoch.in_(epochs))
+
+    if kind == "forget":
         for table in (changes, seasons, hidden):
-            epochs = table.c.epoch.in_(_epochs(database, record))
-            database.execute(
-                table.delete().where(table.c.pool == record["pool"], epochs, table.c.account == record["player"])
-            )
+            database.execute(table.delete().where(in_pool(table), table.c.account == record["player"]))
     elif kind == "drop" and not record.get("more"):
         for table in (events, changes, refunds, seasons, hidden):
-            before = (
-                sql.true() if table is hidden else (table.c.epoch < record["epoch"]) | (table.c.seq < record["seq"])
-            )
-            database.execute(
-                table.delete().where(table.c.pool == record["pool"], table.c.epoch <= record["epoch"], before)
-            )
+            is_a_drop = events.c.type == "drop" if table is events else sql.false()  # kept, for a later epoch to find
+            before = (table.c.epoch < record["epoch"]) | (table.c.seq < record["seq"])
+            database.execute(table.delete().where(in_pool(table), before, ~is_a_drop))
     elif kind == "merge":
         if database.execute(
-            hidden.delete().where(_of(hidden, record), hidden.c.account.in_([record["player"], record["into"]]))
+            hidden.delete().where(in_pool(hidden), hidden.c.account.in_([record["player"], record["into"]]))
         ).rowcount:
             database.execute(hidden.insert().values(**key, account=record["into"]))
         for table in (changes, seasons):
             database.execute(
-                table.update()
-                .where(_of(table, record), table.c.account == record["player"])
-                .values(account=record["into"])
+                table.update().where(in_pool(table), table.c.account == record["player"]).values(account=record["into"])
             )
     elif kind == "profile":
         database.execute(hidden.delete().where(_of(hidden, record), hidden.c.account == record["profile"]["player"]))
         if record["profile"]["hidden"]:
             database.execute(hidden.insert().values(**key, account=record["profile"]["player"]))
     elif kind == "refund" and record["refunded"]:
-        database.execute(refunds.delete().where(_of(refunds, record), refunds.c.seq == record["seq"]))
-        database.execute(
-            refunds.insert(), [key | {"match_seq": each, "seq": record["seq"]} for each in set(record["refunded"])]
+        database.execute(refunds.insert(), [key | {"match_seq": each} for each in set(record["refunded"])])
+    elif kind == "season" and record["id"] is not None:
+        _add_unseen(database, record)
+
+
+def _epochs_to_change(database: sql.Connection, record: Record) -> list[int]:
+    """The record's epoch, and the pool's earlier ones that lack this event. Those that have it have moved on since."""
+    found, epoch, ours = [record["epoch"]], record["epoch"], events.c.pool == record["pool"]
+    time = record["time"] and datetime.fromisoformat(record["time"])
+    while epoch := database.scalar(sql.select(sql.func.max(events.c.epoch)).where(ours, events.c.epoch < epoch)):
+        same = (
+            ours,
+            events.c.epoch == epoch,
+            events.c.id == record["id"],
+            events.c.type == record["type"],
+            events.c.time == time,
         )
-
-
-def _epochs(database: sql.Connection, record: Record) -> list[int]:
-    """The pool's epochs up to this one. Each takes one step through the index, where a range of them would read every row."""
-    found = [record["epoch"]]
-    while earlier := database.scalar(
-        sql.select(sql.func.max(events.c.epoch)).where(events.c.pool == record["pool"], events.c.epoch < found[-1])
-    ):
-        found.append(earlier)
+        found += [] if database.scalar(sql.select(sql.exists().where(*same))) else [epoch]
     return found

@@ -42,7 +42,7 @@ changes = Table(
     Index("rating_changes_by_account", "pool", "epoch", "account", "seq"),
 )
 refunds = Table("rating_refunds", metadata, *_key("match_seq", "seq"))
-hidden = Table("rating_hidden", metadata, *_key(), Column("account", Text, primary_key=True))
+hidden = Table("rating_hidden", metadata, *_key(), Column("account", Text, primary_key=True), Column("seq", BigInteger))
 seasons = Table(
     "rating_seasons",  # each player's last change before a season's first record
     metadata,

@@ -30,7 +30,7 @@ _RECORDS = 5000  # in one transaction
 _PACE_S = 0.1
 
 
-async def _copy(deployment: Deployment, topic: str, partitions: int) -> None:
+async def _copy(deployment: Deployment, topic: str, name: str, partitions: int) -> None:
     engine, told = tables.connect(deployment.secret("database") or ""), None
     while True:
         reader = Reader(client_options(deployment))
@@ -38,7 +38,7 @@ async def _copy(deployment: Deployment, topic: str, partitions: int) -> None:
             await reader.open()
             while True:
                 try:
-                    await _follow(engine, reader, topic, partitions)
+                    await _follow(engine, reader, topic, name, partitions)
                 except store.Overtaken:
                     told = None
                     await asyncio.sleep(_RETRY_S)
@@ -50,8 +50,8 @@ async def _copy(deployment: Deployment, topic: str, partitions: int) -> None:
         await asyncio.sleep(_RETRY_S)
 
 
-async def _follow(engine: sql.Engine, reader: Reader, topic: str, partitions: int) -> None:
-    stored = store.stored_positions(engine, topic, partitions)
+async def _follow(engine: sql.Engine, reader: Reader, topic: str, name: str, partitions: int) -> None:
+    stored = store.stored_positions(engine, name, partitions)
     reader.assign(assigned := [TopicPartition(topic, part) for part in range(partitions)])
     for at, first in (await reader.beginning_offsets(assigned)).items():
         if first > stored[at.partition]:
@@ -65,7 +65,7 @@ async def _follow(engine: sql.Engine, reader: Reader, topic: str, partitions: in
         reached = {at.partition: await reader.position(at) for at in assigned}
         if moves := {part: (stored[part], end) for part, end in reached.items() if end != stored[part]}:
             records = [record for some in fetched.values() for each in some if (record := _as_record(each.value))]
-            await asyncio.to_thread(store.store, engine, topic, moves, records)
+            await asyncio.to_thread(store.store, engine, name, moves, records)
             stored = reached
         if sum(map(len, fetched.values())) < _RECORDS // 10:
             await asyncio.sleep(_PACE_S)

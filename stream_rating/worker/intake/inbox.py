@@ -53,7 +53,8 @@ class Inbox:
 
     @property
     def note(self) -> Note:
-        return Note(self._cursor.commit, self._mode, self._frontier)
+        """A live shard names no frontier: its next records may be a backfill, and older than its last."""
+        return Note(self._cursor.commit, self._mode, self._frontier if self._mode == SORTING else 0)
 
     async def next(self, wait_s: float) -> Offer:
         await self._fetch(0 if self._offered else min(wait_s, _HELD_S) if self._catching_up else wait_s)
@@ -62,6 +63,9 @@ class Inbox:
             self._horizon.begin()
             self._look_for_strays()
         mode = await self._catch_up() if self._catching_up else LIVE
+        if mode != SORTING:
+            self._frontier = 0
+            self._ahead.clear()
         urgent, self._mode = mode != self._mode or self._has_moved(), mode
         offer = self._choose()
         self._offered = bool(offer.records)
@@ -109,7 +113,7 @@ class Inbox:
             horizon.consider(await self._log.survey())
         if settled := horizon.settle(self._fetched_to[self._routed_at]):
             self._own_in_flight = self._sent_since_survey
-        while self._ahead and self._ahead[0][0] <= horizon.time:
+        while self._ahead and min(self._ahead[0][0], self._frontier) <= horizon.time:
             self._ahead.popleft()
         waiting = [at for at, queue in self._inputs.items() if queue.records]
         unread = [at for at, position in self._fetched_to.items() if position < horizon.backlog_ends.get(at, 0)]
@@ -147,14 +151,13 @@ class Inbox:
 
     def _advance(self, merged: Merged, forward_only: bool, step: Step) -> None:
         for last in merged.take(step.taken):
-            if last.routed_offset < 0:
-                self._frontier = max(self._frontier, int(merged.times[step.taken - 1]))
-            else:
+            if last.routed_offset >= 0:
                 self._cursor.forwarded.setdefault(last.topic, {})[last.partition] = (
                     last.routed_offset + 1,
                     last.offset + 1,
                 )
         if self._mode == SORTING and forward_only and step.taken:
+            self._frontier = int(merged.times[step.taken - 1])
             self._ahead.append((self._frontier, weight_of(merged.records[: step.taken])))
             self._sent_since_survey = self._own_in_flight = True
         self._has_strays |= bool(step.forwards)

@@ -61,7 +61,7 @@ async def _read(topics: Topics, scanner: Scanner) -> tuple[Shard, Origin]:
             raise Damaged(f"those of shard {number} are empty, but {topics.changes} is not")
         if tail.format == 1:
             whole.registry.models, origin.journalled[number] = shard.registry.models, shard.cursor.journalled
-        while shard.job:
+        while shard.job:  # of format 1
             shard.resume()
         copy_pools(shard.registry, shard.registry.numbered, whole.registry)
     whole.cursor.origin = origin

@@ -64,11 +64,18 @@ async def _align(topics: Topics, tails: Sequence[Tail]) -> None:
             for at, (_, rated_to) in partitions.items()
             if rated_to > positions.get(topic, {}).get(at, rated_to)
         }
-        if not senders:
+        # A backup cannot carry a job on, so it waits for the job's last record.
+        working = {shard for shard, tail in enumerate(tails) if getattr(tail.progress, "job", None)}
+        if not (senders := senders | working):
             return
-        if not any([await tails[sender].advance() for sender in senders]):
-            if now() > give_up_at:
-                raise RatingError(f"Shard {min(senders)} of {topics.deployment.app_id} has lost its last commits.")
+        if any([await tails[sender].advance() for sender in senders]):
+            give_up_at = now() + TRANSACTION_S
+        elif now() > give_up_at:
+            fault = (
+                "is part of the way through a control event: start a worker" if working else "has lost its last commits"
+            )
+            raise RatingError(f"Shard {min(working or senders)} of {topics.deployment.app_id} {fault}.")
+        else:
             await asyncio.sleep(0.1)
 
 

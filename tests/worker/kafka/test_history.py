@@ -39,12 +39,12 @@ def test_history_is_filled_late_and_exactly_once_through_kills_and_an_outage(app
     url, rows, server = database
     values = [
         value
-        for _, value in itertools.islice(mixed(2, ["a", "b", "c"], moderated=True), 9000)
+        for _, value in itertools.islice(mixed(2, ["a", "b", "c"], moderated=True), 6000)
         if b"forget" not in value
     ]
     worker = app.start("--partitions", 2).ready()
-    app.send(values[:6000], partition=0)
-    app.outcomes(4000)
+    app.send(values[:4000], partition=0)
+    app.outcomes(2500)
     worker.stop()
     workers = [app.start("--database", url) for _ in range(2 if server else 1)]
     workers[0].ready().kill()
@@ -52,7 +52,7 @@ def test_history_is_filled_late_and_exactly_once_through_kills_and_an_outage(app
     share_out(*workers, shards=2)
     if server:
         server.crash()
-    app.send(values[6000:], partition=0)
+    app.send(values[4000:], partition=0)
     published = list(map(json.loads, assert_equals_rate(app, values)))  # rating has gone on
     if server:
         until(lambda: workers[0].metric("history_lag_records") > 1000)

@@ -86,7 +86,7 @@ def test_every_pool_can_be_reached_and_names_stay_text(page):
     expect(page.locator("#players tr")).to_have_count(5)
     assert_fits_wide_and_narrow(page, "odd")
     for name in ODD:
-        page.get_by_role("link", name=name, exact=True).click()
+        page.locator("#players").get_by_role("link", name=name, exact=True).click()
         expect(page.locator("#name")).to_have_text(name)
         expect(page.locator("#changes tr")).to_have_count(16)
         page.go_back()

@@ -1,0 +1,49 @@
+"""What the history database does when a rebuild or a restore shares it."""
+
+import msgspec
+import pytest
+
+from stream_rating import Rater
+from stream_rating.worker.history import store, tables
+from stream_rating.worker.history.reader import PoolHistory
+from tests.support.feeds import match
+
+
+@pytest.fixture
+def engine(tmp_path):
+    store.stored_positions(engine := tables.connect(f"sqlite:///{tmp_path}/db"), "changes", 1)
+    yield engine
+    engine.dispose()
+
+
+def keep(engine, events, skip=0, **settings):
+    store.store(engine, "changes", {}, msgspec.to_builtins(Rater(**settings).rate_many(events).outcomes[skip:]))
+
+
+def test_a_replayed_erasure_leaves_what_the_live_epoch_has_had_since_and_a_new_one_reaches_it(engine):
+    events = [match(1), {"type": "drop", "id": "d"}, match(2, winner="old"), match(3)]
+    keep(engine, events)
+    keep(
+        engine,
+        [*events, {"type": "merge", "id": 1, "player": "old", "into": "new"}, {"type": "forget", "player": "new"}],
+        epoch=2,
+    )
+    with engine.connect() as database:
+        assert [each["player"] for each in PoolHistory(database, "default", 1).match("m2")["changes"]] == ["q2"]
+
+
+def test_a_restored_app_replaces_what_the_old_one_wrote_after_the_backup(engine):
+    hide = {"type": "profile", "player": "p1", "hidden": True}
+    keep(engine, [match(1), match(2), {"type": "refund", "id": "r", "player": "p2"}, hide])
+    keep(engine, [*map(match, range(1, 5)), {"type": "season", "id": "s", "carry": 0.5}], skip=1)
+    with engine.connect() as database:
+        history = PoolHistory(database, "default", 1)
+        assert history.match("m2")["corrections"] == []
+        assert history.final_board("s", 100, 0, True, "")["total"] == 8
+
+
+def test_a_final_board_has_those_whose_matches_were_rated_offline(engine):
+    keep(engine, [match(1), match(2), {"type": "season", "id": "s", "carry": 0.5}], skip=1)
+    with engine.connect() as database:
+        board = PoolHistory(database, "default", 1).final_board("s", 100, 0, True, "")["players"]
+    assert {each["player"]: round(each["rating"]) for each in board} == {"p1": 1538, "p2": 1538, "q1": 1462, "q2": 1462}
