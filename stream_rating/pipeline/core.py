@@ -62,12 +62,12 @@ class Pipeline:
         self.registry, self._is_ours = registry, is_ours
         self.job: Job | None = None  # an unfinished control event, which holds up all further records
 
-    def run(self, records: Iterable[Record], emit: Emit, budget: float = cost.STEP) -> Step:
+    def run(self, records: Iterable[Record], emit: Emit, budget: float | None = None) -> Step:
         """Takes records until they end or their cost passes the budget, and hands the outcomes to `emit` in batches.
 
         Call it again while any records are left, or there is a `job`.
         """
-        step, known = Step(), self.registry.pools
+        step, known, budget = Step(), self.registry.pools, cost.STEP if budget is None else budget
         matches, pools, stamps, places = list[Match](), list[Pool](), list[int](), list[int]()
         spent = self._work_on_job(step, emit, budget) if self.job else 0
         batch_ends = spent + cost.BATCH

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.pipeline.core import Step
-from stream_rating.pipeline.encode import encode_outcome, encode_refusal
+from stream_rating.pipeline.encode import encode_outcomes, encode_refusal
 from stream_rating.shard.shard import Shard
 from stream_rating.shard.transform import TransformOf, relay
 from stream_rating.store import journal
@@ -42,10 +42,11 @@ class Transaction:
 
         def emit(outcomes: list[Outcome]) -> None:
             nonlocal continues
-            changes.extend([(each.pool.encode(), encode_outcome(each)) for each in outcomes])
+            pools = [each.pool for each in outcomes]
+            changes.extend(zip(map(str.encode, pools), encode_outcomes(outcomes).split(b"\n"), strict=False))
             latest.note(outcomes)
             if not continues:
-                self._accepted_pools += [each.pool for each in outcomes]
+                self._accepted_pools += pools
                 firsts.extend(changes[-len(outcomes) :])
             continues = outcomes[-1].more
 

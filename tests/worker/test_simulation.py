@@ -34,7 +34,7 @@ TOPICS = topics_with(shards=2, inputs=3, models=MODELS)
 def small_steps(monkeypatch, caplog):
     """So that a few records take several steps, a season spans commits, and segments are retired."""
     caplog.set_level(logging.ERROR)
-    monkeypatch.setattr(cost, "STEP", 2000)
+    monkeypatch.setattr(cost, "STEP", 12_000)
     monkeypatch.setattr(cost, "BATCH", 1000)
     monkeypatch.setattr(season, "PART", 3)
     monkeypatch.setattr(drop, "PART", 3)
