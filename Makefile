@@ -9,8 +9,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed
 	$(BIN)/stream-rating demo
 
+# Three processes on two cores, since the Kafka tests mostly wait.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 test-quick: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow and not long"

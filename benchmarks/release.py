@@ -78,7 +78,7 @@ def json_writers() -> None:
         "change records": outcomes,
         "ratings records": [msgspec.structs.asdict(each.changes[0]) for each in outcomes],
         "a pool's description": [rater.describe()] * 20_000,
-        "a leaderboard page": [{"players": rater.leaderboard(limit=100)}] * 2000,
+        "a leaderboard page": [{"players": list(map(msgspec.structs.asdict, rater.leaderboard(limit=100)))}] * 2000,
     }
     for kind, values in kinds.items():
         for use, sink in (("kept", list), ("sent at once", deque(maxlen=0).extend)):

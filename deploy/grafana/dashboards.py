@@ -71,7 +71,7 @@ def operations() -> dashboard.Dashboard:
         panel("Matches rated", "Committed, by worker.", "ops", {"{{instance}}": per_second("matches", "instance")}),
         panel("Lag", "Input offsets that are yet to be read.", "short", {"{{topic}}": lag}),
         panel(
-            "History lag", "Output that the database has yet to take.", "short", {"lag": "min(@history_lag_records)"}
+            "History lag", "Output that the database has yet to take.", "short", {"lag": "max(@history_lag_records)"}
         ),
         panel("Delay", "From a record's timestamp to its commit.", "s", quantiles("delay_seconds")),
         panel(

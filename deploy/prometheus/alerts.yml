@@ -26,8 +26,8 @@ groups:
 
       - alert: StreamRatingHistoryBehind
         expr: >-
-          min by (namespace, job) (min_over_time(stream_rating_history_lag_records[5m])) > 100
-          and min by (namespace, job) (deriv(stream_rating_history_lag_records[10m])) >= 0
+          max by (namespace, job) (min_over_time(stream_rating_history_lag_records[5m])) > 100
+          and max by (namespace, job) (deriv(stream_rating_history_lag_records[10m])) >= 0
         for: 10m
         labels: {severity: warning}
         annotations: {summary: The history database is not catching up., runbook: docs/runbook.md#streamratinghistorybehind}

@@ -19,6 +19,7 @@ def _key(*more: str) -> list[Column[Any]]:
     ]
 
 
+# No index starts as a key does, or a planner without statistics would take it, and read the whole pool.
 events = Table(
     "rating_events",
     metadata,
@@ -27,7 +28,7 @@ events = Table(
     Column("id", Text),
     Column("time", DateTime(timezone=True)),
     Column("record", Text, nullable=False),  # as published, but without the fields that name players
-    Index("rating_events_by_id", "pool", "epoch", "id"),
+    Index("rating_events_by_id", "id", "pool", "epoch"),
 )
 changes = Table(
     "rating_changes",
@@ -39,7 +40,7 @@ changes = Table(
     *(Column(name, Double) for name in ("before", "drift", "delta", "after", "sigma")),
     Column("games", BigInteger),
     Column("provisional", Boolean),
-    Index("rating_changes_by_account", "pool", "epoch", "account", "seq"),
+    Index("rating_changes_by_account", "account", "pool", "epoch", "seq"),
 )
 refunds = Table("rating_refunds", metadata, *_key("match_seq", "seq"))
 hidden = Table("rating_hidden", metadata, *_key(), Column("account", Text, primary_key=True), Column("seq", BigInteger))
@@ -52,7 +53,7 @@ seasons = Table(
     *(Column(name, Double) for name in ("rating", "sigma")),
     Column("games", BigInteger),
     Column("provisional", Boolean),
-    Index("rating_seasons_by_account", "pool", "epoch", "account"),
+    Index("rating_seasons_by_account", "account", "pool", "epoch"),
 )
 positions = Table(
     "rating_positions",
@@ -76,10 +77,10 @@ def connect(url: str, statement_s: int = 0) -> sql.Engine:
         return engine
     if parsed is None or parsed.get_backend_name() not in ("postgresql", "postgres"):
         raise RatingError("Give the database as sqlite:///PATH or postgresql://USER@HOST/NAME.")
-    try:
+    try:  # with no prepared statements, whose plans would date from when the tables were small
         engine = sql.create_engine(
             parsed.set(drivername="postgresql+psycopg"), hide_parameters=True, pool_pre_ping=True,
-            connect_args={"connect_timeout": TIMEOUT_S, "tcp_user_timeout": 30_000},
+            connect_args={"connect_timeout": TIMEOUT_S, "tcp_user_timeout": 30_000, "prepare_threshold": None},
         )  # fmt: skip
     except ImportError:
         raise RatingError("PostgreSQL needs the extra, as in pip install '.[postgres]'.") from None
