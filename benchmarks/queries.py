@@ -34,6 +34,8 @@ def _history_in(url: str) -> None:
         )
         for index in indexes:
             index.create(database)
+        if engine.name == "postgresql":
+            database.exec_driver_sql("ANALYZE")  # as autovacuum does while the tables grow
     with engine.connect() as database:
         seconds = []
         for player in range(200):
