@@ -17,6 +17,7 @@ from stream_rating.pipeline.decode import as_record
 
 _PROBIT_TO_LOGIT = 1.702  # keeps the two curves within 0.01 of each other
 _SMALL_UNITS = 5  # points. On a scale whose unit is more, as TrueSkill's is, no comma marks thousands.
+_SMALL_START = 100  # Where newcomers start below this, a rating of 1.480 means what it says.
 _SUMMARIES = {"total", "totals", "grandtotal", "sum", "average", "mean"}
 # For each field, its columns' names, the likeliest first.
 _COLUMNS = {
@@ -95,6 +96,8 @@ def read_seeds(
                 raise Refused(
                     "invalid-name", f"{quoted(row['player'])} looks like a sum: if it is a player, move it up."
                 )
+            if table.kind not in ("JSON", "Parquet"):
+                _check_points(row, conversion)
             value = as_record(seed := _seed(row, conversion, calendar))
             read_event(value)
             if (seed["pool"], seed["player"]) in seen:
@@ -103,6 +106,15 @@ def read_seeds(
             yield value, seed["rating"] - as_number(_with_points(row, conversion)["rating"], "rating")
         except Refused as refusal:
             on_refusal(Line(as_record(row), file, line), refusal)
+
+
+def _check_points(row: dict[str, str], conversion: Conversion) -> None:
+    """Where decimals take a comma, 1.480 is a usual rating. Read as 1.48, it would sink its player."""
+    model = conversion.models[conversion.pool or row.get("pool", "default")]
+    start = model.initial if conversion.start is None else conversion.start
+    for role in ("rating", "games") if start > _SMALL_START else ("games",):
+        if re.fullmatch(r"[1-9]\.\d{3}", text := row.get(role, "").strip()):
+            raise Refused("invalid-field", f"`{role}` holds {text}, whose point may mark thousands: write it without.")
 
 
 def _with_points(row: dict[str, str], conversion: Conversion) -> dict[str, str]:

@@ -223,7 +223,7 @@ def test_a_glicko_2_volatility_is_not_taken_for_the_deviation():
 
 @pytest.mark.parametrize("rating", ["1710,5", "1,710.5", "1.710,5", "1 710.5", "1\u202f710,5", "1'710.5", "1710.500"])
 def test_an_import_reads_marked_thousands_and_refuses_a_row_of_totals(rating):
-    table = f"player;rating\na;{rating}\nb;1.710\nTotal;1712"
+    table = f"player;rating\na;{rating}\nb;1.71\nTotal;1712"
     done = cli("import", "-", "--scale", "same", stdin=table.encode(), status=1)
     assert [json.loads(line)["rating"] for line in done.stdout.splitlines()] == [1710.5, 1.71]
     assert "looks like a sum" in done.stderr
