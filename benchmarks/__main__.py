@@ -2,12 +2,11 @@
 
 import sys
 
-from benchmarks import fields, library, live, queries, release, worker
+from benchmarks import compare, fields, library, live, queries, worker
 
 BENCHMARKS = {
     "library": library.speed,
-    "release": release.compare,
-    "json": release.json_writers,
+    "json": compare.json_writers,
     "scaling": library.scaling,
     "start": library.start,
     "memory": library.memory,
@@ -18,7 +17,6 @@ BENCHMARKS = {
     "kernel": library.floor,
     "history": queries.history,
     "boards": queries.boards,
-    "worker-release": worker.beside_the_release,
     "throughput": worker.throughput,
     "python-peers": worker.python_peers,
     "bytes": worker.broker_bytes,
@@ -26,12 +24,15 @@ BENCHMARKS = {
     "latency": live.latency,
     "under-queries": live.under_queries,
     "recovery": live.recovery,
-    "restore": live.restore_beside_the_release,
+    "restore": live.restore,
     "takeover": live.takeover,
     "soak": live.soak,
 }
 
+# These need OTHER_PYTHON, and run only when they are named.
+COMPARISONS = {"compare": compare.library, "compare-rate": compare.command, "compare-worker": worker.compare}
+
 if __name__ == "__main__":
     for name in sys.argv[1:] or BENCHMARKS:
         print(f"## {name}", flush=True)
-        BENCHMARKS[name]()
+        (BENCHMARKS | COMPARISONS)[name]()

@@ -14,14 +14,14 @@ from riix.models.glicko2 import Glicko2
 from riix.models.trueskill import TrueSkill
 
 from benchmarks.common import START_S, as_records, best_rate, line_ups, report
+from benchmarks.other import commands
 from stream_rating import Rater
 from stream_rating.contract.rules import RULES
 from stream_rating.model import rules
 from stream_rating.model.state import CHANGE, MATCH, SEAT
 from stream_rating.pipeline.encode import to_json_lines
-from stream_rating.pool.match_log import LOGGED_SEAT
+from stream_rating.pool.match_log import MATCH_LOG
 from tests.support import COMMAND
-from tests.support.release import released
 
 PLAYERS = 100_000
 
@@ -120,12 +120,10 @@ def start() -> None:
         file = write_file(Path(folder, "small.jsonl"), line_ups(1000, 100))
         report("--help", f"{1 / best_rate(1, lambda: run('--help')):.2f} s")
         report("rate on 1,000 matches", f"{1 / best_rate(1, lambda: run('rate', file, '--events', '-')):.2f} s")
-        began = time.perf_counter()
-        run("rate", file, "--events", "-", env=os.environ | {"NUMBA_CACHE_DIR": folder})
-        report("the same, compiling first", f"{time.perf_counter() - began:.1f} s")
-        began = time.perf_counter()
-        run("rate", file, "--events", "-", env=os.environ | {"NUMBA_CACHE_DIR": folder}, command=released())
-        report("the release, compiling first", f"{time.perf_counter() - began:.1f} s")
+        for name, command in commands().items():
+            began = time.perf_counter()
+            run("rate", file, "--events", "-", env=os.environ | {"NUMBA_CACHE_DIR": folder}, command=command)
+            report(f"the same, compiling first, {name}", f"{time.perf_counter() - began:.1f} s")
 
 
 def fit() -> None:
@@ -172,7 +170,7 @@ def memory() -> None:
                 f"memory, {name}",
                 f"{(measured('rate', file, '--events', '-')[1] - base) / 500_000:,.0f} bytes a player",
             )
-        report("memory of the void window", f"{LOGGED_SEAT.itemsize} bytes a seat, and up to a quarter more")
+        report("memory of the void window", f"{MATCH_LOG.dtype.itemsize} bytes a seat, and up to a quarter more")
         report(
             "memory of an idle pool",
             f"{(peak(100_000, with_ids, 50_000) - peak(100_000, with_ids)) / 50_000:,.0f} bytes",
@@ -180,17 +178,14 @@ def memory() -> None:
 
 
 def tables() -> None:
-    """A CSV beside the first release, taking turns. Then the time that printing a long board adds."""
+    """A CSV, taking turns with any other install. Then the time that printing a long board adds."""
     with tempfile.TemporaryDirectory() as folder:
         file, days = Path(folder, "matches.csv"), np.datetime64("2000-01-01") + np.arange(300_000) * 7919 % 9000
         pairs = enumerate(line_ups(300_000, 1000).tolist())
         file.write_text("date,home,away,result\n" + "".join(f"{days[n]},p{a},p{b},3:{n % 5}\n" for n, (a, b) in pairs))
-        runs = [[measured("rate", file, command=command) for command in (released(), COMMAND)] for _ in range(4)]
-        (old_s, old_peak), (seconds, peak) = np.min(runs, axis=0)
-        report(
-            "a CSV of 300,000 rows",
-            f"{seconds:.2f} s and {peak / 2**20:.0f} MiB; the release takes {old_s:.2f} s and {old_peak / 2**20:.0f} MiB",
-        )
+        runs = [[measured("rate", file, command=command) for command in commands().values()] for _ in range(4)]
+        for name, (seconds, peak) in zip(commands(), np.min(runs, axis=0), strict=True):
+            report(f"a CSV of 300,000 rows, {name}", f"{seconds:.2f} s and {peak / 2**20:.0f} MiB")
         file.write_text("winner,loser\n" + "".join(f"p{n},q{n}\n" for n in range(50_000)))
         short, long = (1 / best_rate(1, partial(run, "rate", file, "--top", top)) for top in (25, 0))
         report("100,000 players", f"{short:.2f} s with a short board, {long:.2f} s with all of it")

@@ -15,10 +15,10 @@ from confluent_kafka import OFFSET_END, TopicPartition
 
 from benchmarks.apps import BALANCED, PLAYERS, SHARDS, backlog, cpu_seconds, kafka, loaded
 from benchmarks.common import as_records, line_ups, memory, pairs_once, report
+from benchmarks.other import commands
 from stream_rating.worker.kafka.topics import home_of
 from tests.support import COMMAND, until
 from tests.support.cluster import share_out
-from tests.support.release import released
 
 
 def paced(app, records, rate, forwarded=False) -> None:
@@ -51,10 +51,10 @@ def delays(app, records, forwarded=False) -> np.ndarray:
 
 
 def latency() -> None:
-    """The release and this version take turns on one broker."""
+    """Any other install takes its turn on the same broker."""
     records = backlog(35_000, rich=1)
     with kafka() as cluster:
-        for name, command in (("warm-up", COMMAND), ("the release", released()), ("this version", COMMAND)):
+        for name, command in ({"warm-up": COMMAND} | commands()).items():
             with loaded(cluster, []) as app:
                 share_out(worker := app.start(session=None, command=command), shards=SHARDS)
                 delays(app, records[:5000])
@@ -69,10 +69,10 @@ def latency() -> None:
                 report(f"idle, {name}", f"{(cpu_seconds(worker) - before) / 5:.1%} of a core")
 
 
-def restore_beside_the_release() -> None:
+def restore() -> None:
     """One shard of a million players who played once each. The quicker of two restores counts."""
     with kafka() as cluster:
-        for name, command in (("the release", released()), ("this version", COMMAND)):
+        for name, command in commands().items():
             with loaded(cluster, as_records(pairs_once(1_000_000)), 1) as app:
                 worker, seconds = app.start(session=6, command=command), []
                 until(lambda: worker.metric("matches_total") == 500_000, 300)  # noqa: B023
@@ -173,7 +173,7 @@ def recovery() -> None:
                 f"{len(records) / (time.perf_counter() - began):,.0f}/s",
             )
         began, slowest = time.perf_counter(), 0.0
-        app.send([{"type": "season", "pool": "pool-0", "carry": 0.5}])
+        app.send([{"type": "season", "id": "s", "pool": "pool-0", "carry": 0.5}])
         while worker.metric("control_events_total") < players / 1000:
             asked = time.perf_counter()
             assert worker.request("/v1/pools/pool-0")[0] == 200

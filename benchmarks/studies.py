@@ -182,13 +182,9 @@ def main() -> None:
         for on in (False, True):
             print(f"{size} v {size}, follow_jumps {on}:", _mean_following(partial(by_us, follow_jumps=on), size))
     print("Glicko-2:", _mean_following(by_glicko2))
-    for robust in (False, True):
-        for shape in ((100, 0), (200, 3000)):
-            without, steered = steering(*shape, robust_tuning=robust)
-            print(
-                f"robust_tuning {robust}, {shape}:",
-                {name: f"{without[name]:.3g} to {steered[name]:.3g}" for name in without},
-            )
+    for shape in ((100, 0), (200, 3000)):
+        without, steered = steering(*shape)
+        print(f"steering, {shape}:", {name: f"{without[name]:.3g} to {steered[name]:.3g}" for name in without})
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,10 @@ from confluent_kafka import TopicPartition
 
 from benchmarks.apps import PLAYERS, backlog, bytes_in, cpu_seconds, kafka, loaded
 from benchmarks.common import report
+from benchmarks.compare import report_turns
+from benchmarks.other import other_command
 from stream_rating.local.jars import jar_folder
 from tests.support import COMMAND, ROOT, until
-from tests.support.release import released
 
 PEERS = Path(__file__).parent / "peers"
 
@@ -35,7 +37,7 @@ def drain_rate(app, matches, running=lambda: True) -> float:
 def ours(cluster, records, workers=1, command=COMMAND, source=False) -> tuple[float, float]:
     """Matches a second, and the workers' CPU microseconds for each."""
     with loaded(cluster, records, source=source) as app:
-        flags = ("--source", app.source, "--transform", "benchmarks.apps:to_events") * source
+        flags = ("--source", app.source, "--transform", "benchmarks.apps:to_events") if source else ()
         running = [app.start(*flags, session=30, command=command) for _ in range(workers)]
         until(lambda: all(worker.metric("matches_total") for worker in running))
         began = sum(map(cpu_seconds, running)), sum(worker.metric("matches_total") for worker in running)
@@ -102,19 +104,15 @@ def broker_bytes() -> None:
                 report(f"bytes of a {name}", f"{sum(sizes.values()) - sizes['input']} written: {sizes}")
 
 
-def beside_the_release() -> None:
-    """Taking turns, after a run of each has warmed the broker up."""
+def compare() -> None:
+    """The worker's CPU time for a match, beside another install's."""
+
+    def seconds(records, command) -> float:
+        return ours(cluster, records, command=command)[1] / 1e6
+
     with kafka() as cluster:
-        for name, records in (
-            ("warm-up", backlog(300_000)),
-            ("1 v 1", backlog(600_000)),
-            ("5 v 5", backlog(150_000, size=5)),
-        ):
-            (old, old_cpu), (new, cpu) = (ours(cluster, records, command=command) for command in (released(), COMMAND))
-            report(
-                f"worker, {name}",
-                f"{new:,.0f}/s, {new / old:.2f} times the release; CPU {cpu:.1f} µs, and its {old_cpu:.1f}",
-            )
+        for name, records in (("1 v 1", backlog(300_000, rich=1)), ("5 v 5", backlog(100_000, size=5, rich=1))):
+            report_turns(f"worker, {name}", *(partial(seconds, records, each) for each in (other_command(), COMMAND)))
 
 
 def scaling() -> None:

@@ -1,4 +1,4 @@
-# From the project's folder:  docker build -f docker/Dockerfile -t stream-rating:0.1.0 .
+# From the project's folder:  docker build -f docker/Dockerfile -t stream-rating:0.2.0 .
 FROM python:3.11-slim-bookworm AS base
 # Kernels for a generic processor are valid on whichever node runs the image.
 ENV PATH=/opt/stream-rating/venv/bin:$PATH NUMBA_CPU_NAME=generic PYTHONUNBUFFERED=1
@@ -9,7 +9,7 @@ RUN python -m venv /opt/stream-rating/venv
 # For what a transform or a token function imports:  --build-arg EXTRA_PACKAGES="aws-msk-iam-sasl-signer-python"
 ARG EXTRA_PACKAGES=""
 RUN pip install --no-cache-dir --constraint /src/constraints.txt '/src[postgres,registry]' $EXTRA_PACKAGES
-RUN NUMBA_CACHE_DIR=/opt/stream-rating/kernels python -m stream_rating.shard.warm
+RUN NUMBA_CACHE_DIR=/opt/stream-rating/kernels python -m stream_rating.pipeline.warm
 RUN chmod -R a+rX /opt/stream-rating/kernels && install -m 755 /src/docker/entrypoint.sh /opt/stream-rating/
 
 FROM base

@@ -10,6 +10,7 @@ x-ours: &ours
   restart: on-failure
   environment:
     STREAM_RATING_BROKER: kafka:9092
+    STREAM_RATING_HTTP_PUBLIC: "true"  # its ports are published on loopback alone
   depends_on:
     kafka: {condition: service_healthy}
 

@@ -12,8 +12,8 @@ from pydantic import BeforeValidator, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from stream_rating.contract.errors import RatingError, Refused, quoted
-from stream_rating.contract.fields import EPOCH, as_time
-from stream_rating.contract.settings import Layout, Model, Models, validated
+from stream_rating.contract.ids_and_times import EPOCH, as_time
+from stream_rating.contract.settings import GivenModels, Layout, Model, Models, validated
 
 DEFAULT_PARTITIONS = 4
 _Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -85,6 +85,7 @@ class Deployment(BaseSettings):
     http_port: Annotated[int, Field(ge=0, le=65535)] | None = None
     advertised_url: Annotated[str, Field(pattern=r"^https?://[^/\s]+$")] | None = None
     http_origins: Annotated[list[_Origin], NoDecode, BeforeValidator(_listed)] = []
+    http_public: bool = False
     http_token: SecretStr | None = None
     http_token_file: Path | None = None
     http_write_token: SecretStr | None = None
@@ -163,22 +164,27 @@ class _ModelFromEnvironment(BaseSettings, Model):
 class Settings(NamedTuple):
     deployment: Deployment
     layout: Layout
-    given_models: Models | None  # None if nothing at all was said of the model
+    given_models: GivenModels
 
     @property
     def models(self) -> Models:
-        return self.given_models or Models()
+        """The model settings for a run that has no stored ones."""
+        return self.given_models.over(None)
 
 
 def load(path: Path | None, flags: Mapping[str, Any]) -> Settings:
     """Merges the TOML file, the environment and the flags into `Settings`. A flag that is None was not given."""
     values = _read(path) if path else {}
+    file_sets_model = bool(values.keys() - Deployment.model_fields.keys() - Layout.model_fields.keys())
     for kind in (Deployment, _ModelFromEnvironment):
         values |= EnvSettingsSource(kind)()
     values |= {name: value for name, value in flags.items() if value is not None}
     deployment = {name: values.pop(name) for name in Deployment.model_fields if name in values}
     layout = {name: values.pop(name) for name in Layout.model_fields if name in values}
-    return Settings(validated(Deployment, deployment), validated(Layout, layout), Models(**values) if values else None)
+    given_models = GivenModels(values, are_complete=file_sets_model)
+    if file_sets_model:
+        given_models.over(None)  # so that a mistake in the file is reported before any work is done
+    return Settings(validated(Deployment, deployment), validated(Layout, layout), given_models)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`Rater`, the library's entry point."""
 
+import logging
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
@@ -11,23 +12,25 @@ from numpy.typing import ArrayLike
 from stream_rating.contract.context import as_context
 from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.contract.events import Match
-from stream_rating.contract.fields import as_name
+from stream_rating.contract.ids_and_times import as_name
 from stream_rating.contract.outcomes import LINE_FIELDS, Outcome
-from stream_rating.contract.settings import Models
+from stream_rating.contract.settings import GivenModels, Models
 from stream_rating.pipeline.arrays import RatedArrays, rate_arrays
 from stream_rating.pipeline.balance import Balance, balance
 from stream_rating.pipeline.check import read_event, read_line_up
 from stream_rating.pipeline.core import Sent
-from stream_rating.pipeline.decode import as_record
+from stream_rating.pipeline.decode import MATCH_FIELDS, as_record, did_you_mean_a_field
 from stream_rating.pipeline.encode import to_json
 from stream_rating.pipeline.fixtures import fixture_rows
 from stream_rating.pipeline.predict import Prediction, predict
 from stream_rating.pool.board import Board, Snapshot, Standing
 from stream_rating.pool.ledger import summed
 from stream_rating.pool.pool import Pool
-from stream_rating.shard.shard import Shard
-from stream_rating.store.restore import empty
+from stream_rating.pool.terms import terms_of, unseen
+from stream_rating.store.shard import Shard
 from stream_rating.store.state_file import open_state
+
+log = logging.getLogger(__name__)
 
 Context = Mapping[str, str] | None
 
@@ -52,30 +55,28 @@ class Rater:
     """
 
     def __init__(self, **settings: Any) -> None:
-        self._shard = Shard(empty(Models(**settings)))
+        self._shard = Shard.empty(Models(**settings))
         self._board: tuple[Pool, Board] | None = None
 
     def rate(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> Outcome | None:
         """Applies one event, given as a mapping or as keywords. Returns None for a repeat, and raises `Refused`.
 
-        The records of a large season, drop or refund come as one outcome, with the last one's `seq`.
+        An unknown keyword is refused. A mapping is read as a record is, so a match's unknown fields are named once in
+        the log, and ignored. The records of a large season, drop or refund come as one outcome, with the last one's `seq`.
         """
-        shard, checked = self._shard, read_event(as_record({**event, **fields} if event else fields))
+        shard = self._shard
+        if event:
+            fields = _merged(event, fields)
+        elif not MATCH_FIELDS.issuperset(fields):
+            _check_keywords(fields, fields.get("type"))
+        checked = read_event(as_record(fields), 0, shard.decode)
         if isinstance(checked, Match):
             return shard.rate_one(checked)
-        outcome = shard.start(checked)
-        parts = [outcome] if outcome else []
-        while shard.job:
-            parts.append(outcome := shard.resume())
-        if outcome and len(parts) > 1:
-            outcome.changes = summed([line for part in parts for line in part.changes], [])
-            for name in ("players", "refunded"):
-                setattr(
-                    outcome,
-                    name,
-                    [each for part in parts for each in getattr(part, name) or ()] or getattr(outcome, name),
-                )
-        return outcome
+        with shard.registry.attempts:
+            parts = shard.start(checked)
+            while shard.job:
+                parts += shard.resume()
+        return _as_one(parts) if parts else None
 
     def rate_many(self, records: Iterable[Mapping[str, Any]]) -> Rated:
         """Applies events in order. Those that are refused are listed, and the rest still count."""
@@ -101,9 +102,10 @@ class Rater:
         from stream_rating.files.frames import as_frame, kind_of, read_frame, run_frame
 
         outcomes = list[Outcome]()
-        rows = run_frame(
-            read_frame(frame, layout, is_rated=self._shard.registry.has_rated), self._shard, outcomes.extend
-        )
+        registry = self._shard.registry
+        found = read_frame(frame, layout, is_rated=registry.has_rated)
+        with registry.ids.lasting():
+            rows = run_frame(found, self._shard, outcomes.extend)
         lines = [
             (row, outcome, change) for row, outcome in zip(rows, outcomes, strict=True) for change in outcome.changes
         ]
@@ -174,7 +176,7 @@ class Rater:
 
     def predict(self, match: Mapping[str, Any] | None = None, /, **fields: Any) -> Prediction:
         """What is expected of a match without its result. Unknown players count as newcomers."""
-        return predict(self._shard.registry, read_line_up(as_record({**(match or {}), **fields})))
+        return predict(self._shard.registry, read_line_up(as_record(_merged(match or {}, fields))))
 
     def balance(
         self, parties: Sequence[Any], teams: int = 2, *, pool: str | int = "default", context: Context = None
@@ -219,10 +221,10 @@ class Rater:
 
     @classmethod
     def load(cls, path: str | PathLike[str], **settings: Any) -> Self:
-        """Reads a state file, with the settings stored in it unless any are given."""
+        """Reads a state file, with the settings stored in it. Any that are given replace only themselves."""
         rater = cls()
         with open_state(Path(path), write=False) as state:
-            rater._shard = Shard(state.restore(Models(**settings) if settings else None))
+            rater._shard = state.restore(GivenModels(settings))
         return rater
 
     def _board_of(self, pool: Pool, context: Mapping[str, str]) -> Board:
@@ -231,6 +233,10 @@ class Rater:
             or self._board[0] is not pool
             or (self._board[1].seq, self._board[1].context) != (pool.seq, context)
         ):
+            if never_seen := unseen(pool, terms_of(context)):
+                log.warning(
+                    "Pool %s has never seen %s, which adds no points.", quoted(pool.name), quoted(never_seen, 300)
+                )
             self._board = pool, Board(self._shard.registry, pool, context=context)
         return self._board[1]
 
@@ -241,3 +247,31 @@ class Rater:
         if (pool := pools.get("default" if name is None else str(name))) is None:
             raise RatingError(f"Name one of the pools {quoted(self.pools, 200)}.")
         return pool
+
+
+def _merged(event: Mapping[str, Any], keywords: Mapping[str, Any]) -> dict[str, Any]:
+    merged = {**event, **keywords}
+    _check_keywords(keywords, merged.get("type"))
+    return merged
+
+
+def _check_keywords(keywords: Mapping[str, Any], kind: object) -> None:
+    """A control event's own checks refuse an unknown field, but a match's would ignore it."""
+    if kind not in (None, "match"):
+        return
+    for name in keywords:
+        if name not in MATCH_FIELDS:
+            raise Refused("unknown-field", f"A match has no field {quoted(name)}.{did_you_mean_a_field(name)}")
+
+
+def _as_one(parts: list[Outcome]) -> Outcome:
+    whole = parts[0]
+    if len(parts) > 1:
+        whole.seq = parts[-1].seq
+        whole.more = False
+        whole.changes = summed([line for part in parts for line in part.changes], [])
+        if whole.players is not None:
+            whole.players = [player for part in parts for player in part.players or ()]
+        if whole.refunded is not None:
+            whole.refunded = [seq for part in parts for seq in part.refunded or ()]
+    return whole

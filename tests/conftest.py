@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from stream_rating.contract.settings import Models, Rule
 from stream_rating.local.jars import NoBroker, jar_folder
-from stream_rating.shard.warm import warm_up
+from stream_rating.pipeline.warm import warm_up
 from tests.support import need
 from tests.support.cluster import App, Cluster
 

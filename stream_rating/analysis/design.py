@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from stream_rating.analysis.history import History, pair_count, spans, team_pairs
+from stream_rating.analysis.history import History, pair_count, team_pairs
 from stream_rating.contract.settings import Model
 from stream_rating.model.state import NOBODY, SCALE, Array
+from stream_rating.pool.players import spans
 
 _PIECE = 300_000  # pairs that are held at a time
 

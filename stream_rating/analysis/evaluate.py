@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_rating.analysis.history import FIELDS, History, Pairs, pairs_of
+from stream_rating.analysis.history import History, Pairs, pairs_of
+from stream_rating.contract.context import FIELDS
 from stream_rating.contract.settings import Model
 from stream_rating.model.state import BINS, Array
 

@@ -15,7 +15,7 @@ from stream_rating.contract.events import MAX_SIGMA
 from stream_rating.contract.settings import Model
 from stream_rating.model.parameters import STATIC_SIGMA
 from stream_rating.model.state import NOBODY, SCALE, Array
-from stream_rating.pool.terms import Term
+from stream_rating.pool.pool import Term
 
 _SHRINKAGE = 0.04  # the share of the ratings' spread that the prior may take away
 _WIDEST = 3.0  # the prior's width, in spreads of the ratings

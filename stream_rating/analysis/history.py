@@ -7,28 +7,30 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from msgspec.structs import replace
 
+from stream_rating.contract.context import FIELDS
 from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.outcomes import Outcome
 from stream_rating.contract.settings import Model, Models
 from stream_rating.model import rules
 from stream_rating.model.state import CHANGE, FIELD, MATCH, NOBODY, SEAT, Array
 from stream_rating.model.steps.game import SCRATCH
-from stream_rating.pipeline.batch import MatchBatch, add_seats, from_events
+from stream_rating.pipeline.batch import MatchBatch, digest, from_events
 from stream_rating.pipeline.controls.amend import Amend
-from stream_rating.pipeline.controls.base import Effect, Job
+from stream_rating.pipeline.controls.base import Control, Effect, Job
 from stream_rating.pipeline.controls.drop import Drop
 from stream_rating.pipeline.controls.forget import Forget
 from stream_rating.pipeline.controls.merge import Merge
 from stream_rating.pipeline.controls.void import Void
-from stream_rating.pipeline.core import Emit, Pipeline
-from stream_rating.pipeline.fields import for_kernel
+from stream_rating.pipeline.core import Pipeline
+from stream_rating.pipeline.rate import for_kernel, not_finite
+from stream_rating.pipeline.resolve import resolve
 from stream_rating.pool.ids import key_of
-from stream_rating.pool.pool import Pool
+from stream_rating.pool.players import spans
+from stream_rating.pool.pool import Pool, Term
+from stream_rating.pool.profiles import Profile
 from stream_rating.pool.registry import Registry
-from stream_rating.pool.terms import Term
-from stream_rating.pool.undo import unknown_match
 
 MAX_PAIRS = 50_000_000
-FIELDS = ("context", "features", "performance")
 
 
 class History(NamedTuple):
@@ -66,16 +68,22 @@ class History(NamedTuple):
     def replay(self, model: Model) -> tuple[Registry, Array, Array]:
         """Rates the history afresh. Returns the final registry, a CHANGE row per seat, and each pair's prediction."""
         registry = Registry(Models.of(model))
-        pool = registry.add(registry.find_or_draft(self.pool))
-        pool.check_size(int(self.matches["seats"].max(initial=0)), self.names)
-        for name in self.names:
-            registry.join(pool, name)
-        for term in self.terms:
-            registry.terms.reserve((row := len(registry.terms.keys)) + 1)
-            registry.terms.put(pool, term, row)
-        changes, fields = np.zeros(len(self.seats), CHANGE), for_kernel(registry, self.matches, self.given)
+        changes = np.zeros(len(self.seats), CHANGE)
         scratch = SCRATCH._replace(pairs=np.zeros(1 + pair_count(self)))
-        rules.rate(model.spec, registry.state, self.matches, self.seats, changes, pool.dense_members(), scratch, fields)
+        with registry.attempts:
+            pool = registry.pool_for(self.pool)
+            pool.check_size(int(self.matches["seats"].max(initial=0)), len(self.names))
+            registry.list_pool(pool)
+            registry.join([(pool, name) for name in self.names])
+            for term in self.terms:
+                registry.terms.add(pool, term)
+        fields = None if self.given is None else for_kernel(registry, self.matches, self.given)
+        try:
+            rules.rate(
+                model.spec, registry.state, self.matches, self.seats, changes, pool.dense_members(), scratch, fields
+            )
+        except FloatingPointError:
+            raise not_finite() from None
         return registry, changes, scratch.pairs[1:]
 
 
@@ -89,11 +97,6 @@ class Pairs(NamedTuple):
     second: Array
     result: Array  # the first team's
     teams_in_match: Array
-
-
-def spans(starts: Array, lengths: Array) -> Array:
-    """The indexes of runs with these starts and lengths, one after another."""
-    return np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())  # type: ignore[no-any-return]
 
 
 def pair_count(history: History) -> int:
@@ -132,26 +135,39 @@ class Recorder(Pipeline):
 
         named = {name: admission_of(model) for name, model in models.named.items()}
         super().__init__(Registry(Models.of(admission_of(models.default), named, models.allowed)))
-        self.ignored, self._metas = 0, list[Any]() if keeps_meta else None
-        self._matches, self._seats, self._given = bytearray(), bytearray(), bytearray()
+        self.ignored = 0
+        self._metas = list[Any]() if keeps_meta else None
+        self._matches = bytearray()
+        self._seats = bytearray()
+        self._given = bytearray()
         self._dropped: dict[Pool, int] = {}  # the number of the last match that was dropped
         self._amended: dict[Pool, list[int]] = defaultdict(list)
         self._merged: list[tuple[int, int]] = []
         self._voided: dict[Pool, list[int]] = defaultdict(list)
 
-    def _rate_admitted(self, batch: MatchBatch, emit: Emit = None) -> None:
-        add_seats(self.registry, batch)
-        if batch.given is not None:
-            batch.matches["first_field"] += len(self._given) // FIELD.itemsize
-            self._given += batch.given.data
-        self._matches += batch.matches.data
-        self._seats += batch.seats.data
+    def _rate_admitted(self, batch: MatchBatch, needs_outcomes: bool = False) -> list[Outcome]:
+        resolve(self.registry, batch)
+        matches = batch.matches
+        if batch.fields is not None:
+            matches["first_field"] += len(self._given) // FIELD.itemsize
+            self._given += batch.fields.data
+        self._matches += matches.data
+        self._seats += batch.seats.take(spans(matches["first"], matches["seats"])).data
         if self._metas is not None:
             self._metas += [match.meta for match in batch.events]
+        return []
+
+    def start(self, event: Control) -> list[Outcome]:
+        """A control event may come before its pool's first match, since seeds are passed over."""
+        with self.registry.attempts:
+            pool = self.registry.pool_for(event.pool)
+            if not event.is_repeat(self.registry, pool):
+                self.registry.list_pool(pool)
+            return super().start(event)
 
     def _effect_of(self, job: Job, pool: Pool) -> Effect:
-        self.registry.add(pool)
-        if isinstance(event := job.event, Void):
+        event = job.event
+        if isinstance(event, Void):
             self._voided[pool].append(key_of(event.id))
         elif isinstance(event, Amend):
             self._amend(pool, event)
@@ -159,33 +175,36 @@ class Recorder(Pipeline):
             self._merge(pool, event)
         elif isinstance(event, Drop):
             self._dropped[pool] = pool.record["matches"]
-            pool.record["ids"] += pool.model.id_window
             self._voided.pop(pool, None)
+            return super()._effect_of(job, pool)
         elif not isinstance(event, Forget):
             self.ignored += 1
-        elif event.player in pool.slots:
-            self.registry.names[pool.slots.pop(event.player)] = None
+        elif pool.slot_of(event.player) is not None:
+            return super()._effect_of(job, pool)
         return Effect()
 
     def _amend(self, pool: Pool, event: Amend) -> None:
         """Records the right content under the match's key. It will take the first content's place and time."""
-        batch = from_events([replace(event.as_match(), meta=event.meta)], [pool])
+        versions = event.versions_in(self.registry, pool)
+        match = replace(event.as_match(), meta=event.meta)
+        self.registry.ids.add(pool.number, versions.next_key, digest(match))
+        event.check_nobody_is_forgotten(self.registry, pool, versions)
+        batch = from_events([match], [pool])
         batch.matches["number"] = pool.record["matches"]
-        if self.registry.ids.find(pool.number, key := key_of(event.id)) is None:
-            raise unknown_match(event.id, pool)
-        self._amended[pool].append(key)
         self._rate_admitted(batch)
+        self._amended[pool].append(key_of(event.id))
 
     def _merge(self, pool: Pool, event: Merge) -> None:
-        slot, target = event.slot_in(pool), pool.slot_of(event.into)
-        name = self.registry.names[slot] or ""
-        if target is None:
-            self.registry.rename(pool, slot, event.into)
-        elif target != slot:
-            self._merged.append((pool.slots.pop(name), target))
-            pool.aliases |= {alias: target for alias, each in pool.aliases.items() if each == slot}
-        if target != slot:
-            pool.aliases[name], pool.needs_check = slot if target is None else target, True
+        slot = event.slot_in(pool)
+        target = pool.slot_of(event.into)
+        if target is None or target == slot:
+            event.apply(self.registry, pool, 0)
+            return
+        profiles = self.registry.profiles
+        aliases = (*profiles.of(target).aliases, *profiles.of(slot).aliases, self.registry.names[slot] or "")
+        self.registry.erase(pool, slot)
+        profiles.set(pool, target, Profile(aliases=aliases))
+        self._merged.append((slot, target))
 
     def histories(self) -> Iterator[History]:
         """Yields each pool's History, less voided matches. A forgotten player's matches count, under an empty name."""
@@ -224,4 +243,6 @@ class Recorder(Pipeline):
         matches["first_field"] = matches["fields"].cumsum() - matches["fields"]
         rows, numbers = np.unique(given["term"], return_inverse=True)
         given["term"] = numbers + 1
-        return history._replace(given=given, terms=[cast(Term, self.registry.terms.keys[row]) for row in rows.tolist()])
+        return history._replace(
+            given=given, terms=[cast(Term, self.registry.terms.keys.get(row)) for row in rows.tolist()]
+        )

@@ -168,7 +168,7 @@ def as_events(played: Round, pool: str, first_id: int) -> Iterator[dict[str, Any
     for number, (teams, time, score) in enumerate(columns, first_id):
         names = [[f"p{player}" for player in team] for team in teams]
         event = {"id": f"m{number}", "pool": pool, "time": time, "teams": names, "ranks": [1, 2] if score else [2, 1]}
-        yield {"v": 2} | event | _fields_of(played.fields, number - first_id) if played.fields else event
+        yield event | _fields_of(played.fields, number - first_id) if played.fields else event
 
 
 def _fields_of(fields: Mapping[str, Any], at: int) -> dict[str, Any]:

@@ -26,7 +26,8 @@ def _beside(row: Row) -> str:
 
 def _figures(ours: Row, other: Row) -> str:
     is_tie = other["log_loss_gap_low"] <= 0 <= other["log_loss_gap_high"]
-    return f"(log loss {ours['log_loss']:.4f} against {other['log_loss']:.4f}{', a gap within chance' * is_tie})"
+    doubt = ", a gap within chance" if is_tie else ""
+    return f"(log loss {ours['log_loss']:.4f} against {other['log_loss']:.4f}{doubt})"
 
 
 def contributions(rows: Sequence[Row]) -> str:
@@ -35,7 +36,8 @@ def contributions(rows: Sequence[Row]) -> str:
     for what in VARIANTS:
         if row := by_rule.get(f"{OURS}, no {what}"):
             low, high = row["log_loss_gap_low"], row["log_loss_gap_high"]
-            parts.append(f"{what} {(low + high) / 2:+.4f}{' (within chance)' * (low <= 0 <= high)}")
+            doubt = " (within chance)" if low <= 0 <= high else ""
+            parts.append(f"{what} {(low + high) / 2:+.4f}{doubt}")
     return f"What leaving each out does to the log loss: {', '.join(parts)}." if parts else ""
 
 

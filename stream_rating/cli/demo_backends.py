@@ -20,8 +20,8 @@ from stream_rating.contract.outcomes import Outcome
 from stream_rating.contract.settings import Models
 from stream_rating.local.broker import Broker, free_port
 from stream_rating.pipeline.core import Pipeline, Sent
+from stream_rating.pipeline.warm import warm_up
 from stream_rating.pool.registry import Registry
-from stream_rating.shard.warm import warm_up
 from stream_rating.worker.kafka.clients import BATCH_BYTES, Reader, Writer
 
 _PRESET = "static"  # the simulated skills do not change

@@ -88,5 +88,5 @@ class Evaluation:
 
             conclusions = {history.pool: conclusion for history, _, conclusion in self._results[:_REPORTED]}
             self._report.write_text(page(conclusions, told, self._sections), "utf-8")
-            cut = f", with the {_REPORTED} largest pools" * (len(self._results) > _REPORTED)
+            cut = f", with the {_REPORTED} largest pools" if len(self._results) > _REPORTED else ""
             say(f"Wrote {self._report}{cut}.")

@@ -8,13 +8,13 @@ from stream_rating.cli.outputs import Output
 from stream_rating.cli.terminal import printable, say, write
 from stream_rating.contract.errors import RatingError, Refused
 from stream_rating.contract.outcomes import Outcome
-from stream_rating.contract.settings import Models
+from stream_rating.contract.settings import GivenModels
 from stream_rating.files.lines import Line
+from stream_rating.formats.transform import Transform
 from stream_rating.pipeline.core import Emit
 from stream_rating.pipeline.encode import encode_outcomes, encode_refusal
-from stream_rating.shard.shard import Shard
-from stream_rating.shard.transform import Transform
-from stream_rating.store.restore import empty
+from stream_rating.pool.adoption import warn_of_unused_settings
+from stream_rating.store.shard import Shard
 from stream_rating.store.state_file import open_state
 
 
@@ -30,9 +30,10 @@ class FileRun(ExitStack):
         self.saved = 0  # of the rated, so far
         inputs.also_refuse = self._reject
 
-    def open(self, models: Models | None, state: Path | None, events: str | None, rejects: Path | None) -> None:
+    def open(self, models: GivenModels, state: Path | None, events: str | None, rejects: Path | None) -> None:
         self._state = self.enter_context(open_state(state, write=True)) if state else None
-        self.shard = Shard(self._state.restore(models) if self._state else empty(models))
+        self.shard = self._state.restore(models) if self._state else Shard.empty(models.over(None))
+        self._inputs.keeps_ids = bool(state)
         self._inputs.reader.is_rated = self.shard.registry.has_rated if self.shard.registry.pools else None
         goes_on = self.shard.cursor.commit > 0  # so the earlier events cannot be made again
         self._events = Output(self, Path(events), append=goes_on) if events and events != "-" else None
@@ -50,7 +51,7 @@ class FileRun(ExitStack):
                 self.save()
         refused, repeats = self._inputs.refusals.count, self._inputs.repeats
         say(f"Rated {self._rated:,}, dropped {repeats:,} as repeats, refused {refused:,}.")
-        self.shard.registry.warn_of_unused_settings()
+        warn_of_unused_settings(self.shard.registry)
         if self._state and self._inputs.has_unnamed:
             say("Some events have no `id`. If they are rated into this state again, they will count again.")
         return int(refused > 0) if self._rated or repeats or self.shard.registry.pools else 2

@@ -10,11 +10,11 @@ import numpy as np
 from stream_rating.analysis.fit import Fit, board_rows, fit, ranked
 from stream_rating.analysis.history import History
 from stream_rating.analysis.outside import clusters_of
-from stream_rating.cli.leaderboards import effect_in_words, warn_of_unknown
+from stream_rating.cli.leaderboards import effect_in_words, warn_of_unseen
 from stream_rating.cli.listings import Listing, on_elo_scale, show_listings, with_names
 from stream_rating.cli.options import Formats
 from stream_rating.cli.terminal import say
-from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.errors import RatingError, first_few, quoted
 from stream_rating.contract.events import MAX_SIGMA
 from stream_rating.contract.settings import Models
 from stream_rating.model.state import ELO_UNIT, Array
@@ -49,7 +49,7 @@ def report_fits(histories: Sequence[History], models: Models, names: Mapping[str
     if wishes.cluster and all(each is None for each in clusters):
         raise RatingError(f"No match has a value for --cluster {quoted(wishes.cluster)}: check the name.")
     for history, own_clusters in zip(histories, clusters, strict=True):
-        warn_of_unknown(history.pool, wishes.context, [term[1:] for term in history.terms if term.is_context])
+        warn_of_unseen(history.pool, history.terms, wishes.context)
         if own_clusters is not None and not own_clusters.any():
             say(f"Warning: pool {quoted(history.pool)} has one cluster, so its intervals do not allow for clusters.")
             own_clusters = None
@@ -79,7 +79,8 @@ def report_fits(histories: Sequence[History], models: Models, names: Mapping[str
         from stream_rating.analysis import plots
 
         plots.intervals(dict(list(drawn.items())[:_DRAWN_POOLS])).savefig(wishes.plot, dpi=150)
-        say(f"Wrote {wishes.plot}" + f", with the first {_DRAWN_POOLS} pools" * (len(drawn) > _DRAWN_POOLS) + ".")
+        cut = f", with the first {_DRAWN_POOLS} pools" if len(drawn) > _DRAWN_POOLS else ""
+        say(f"Wrote {wishes.plot}{cut}.")
     show_listings(listings, wishes.format, wishes.top)
 
 
@@ -115,7 +116,7 @@ def _name_groups(history: History, fitted: Fit) -> None:
         say(f"Pool {quoted(history.pool)} has {groups + 1:,} groups that never met. Compare ratings only within one.")
         for group in range(min(groups + 1, _NAMED)):
             rows = np.flatnonzero(fitted.group == group)
-            names = ", ".join(history.names[row] for row in rows[:_NAMED]) + ", …" * (len(rows) > _NAMED)
+            names = first_few([history.names[row] for row in rows[: _NAMED + 1]], _NAMED)
             say(f"  Group {group + 1} has {len(rows):,} players: {names}")
 
 

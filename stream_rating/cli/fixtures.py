@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from stream_rating.cli.inputs import Inputs, settings_of
-from stream_rating.cli.leaderboards import warn_of_unknown
+from stream_rating.cli.leaderboards import warn_of_unseen
 from stream_rating.cli.listings import Listing, show_listings, time_in_words
 from stream_rating.cli.options import Formats
 from stream_rating.cli.player_history import did_you_mean
 from stream_rating.cli.terminal import say
 from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.settings import Models
 from stream_rating.files.lines import Line
 from stream_rating.pipeline.check import read_line_up
 from stream_rating.pipeline.fixtures import fixture_rows
 from stream_rating.pool.registry import Registry
-from stream_rating.shard.shard import Shard
-from stream_rating.store.restore import empty
+from stream_rating.store.shard import Shard
 from stream_rating.store.state_file import open_state
 
 _NAMED = 10  # newcomers
@@ -30,7 +30,8 @@ def predict_fixtures(
 ) -> int:
     """Returns the exit status. A state is only read, and then the file's results are not rated."""
     settings = settings_of(arguments)
-    shard, inputs = Shard(empty(settings.given_models)), Inputs([file], settings)
+    shard = Shard.empty(Models() if state else settings.models)
+    inputs = Inputs([file], settings)
     inputs.reader.for_fixtures, fixtures = True, inputs.reader.fixtures
     for lines in inputs:
         for place, refusal in shard.run(lines, None, math.inf).refusals:
@@ -75,7 +76,7 @@ def _predict(
         except Refused as refusal:
             inputs.refuse(line, refusal)
     for name in rows:
-        warn_of_unknown(name, context, pools[name].contexts)
+        warn_of_unseen(name, pools[name].terms, context)
     for name, player in list(newcomers)[:_NAMED]:
         say(
             f"Pool {quoted(name)} has no player {quoted(player)}, who is taken for a newcomer."

@@ -4,6 +4,7 @@ import math
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.contract.settings import Models
 from stream_rating.files.lines import Line
 from stream_rating.files.read import Reader, spelt_alike
+from stream_rating.formats.transform import Transform, relay
 from stream_rating.pipeline.core import Emit, Pipeline, Step
-from stream_rating.shard.transform import Transform, relay
 
 _FLAGS = (
     "preset",
@@ -53,8 +54,15 @@ def _as_command(fix: Mapping[str, Any]) -> str:
 
 class Inputs:
     def __init__(self, files: Sequence[str], settings: Settings, raw: bool = False, carried: str | None = None) -> None:
-        self._files, self._raw, self.carried = files, raw, carried
-        self.refusals, self.accepted, self.repeats, self.has_unnamed = Refusals(), 0, 0, False
+        self._files = files
+        self._raw = raw
+        self.carried = carried
+        self.refusals = Refusals()
+        self.accepted = self.repeats = 0
+        self.has_unnamed = False
+        self.keeps_ids = (
+            False  # of files' events, for good, so that a file of any length can be rated into a state again
+        )
         self.also_refuse: Callable[[Line, Refused], None] | None = None
         self.reader = Reader(settings.layout, say, self.refuse, carried or "", _as_command)
         self.names = self.reader.names
@@ -90,7 +98,9 @@ class Inputs:
                 break
 
     def _run(self, pipeline: Pipeline, lines: list[Line], emit: Emit) -> None:
-        self._note(pipeline.run(lines, emit, math.inf), lines)
+        are_lasting = self.keeps_ids and bool(lines) and lines[0].file != "-"
+        with pipeline.registry.ids.lasting() if are_lasting else nullcontext():
+            self._note(pipeline.run(lines, emit, math.inf), lines)
 
     def _note(self, step: Step, lines: list[Line]) -> None:
         self.repeats, self.accepted = self.repeats + len(step.repeats), self.accepted + step.matches + step.controls

@@ -40,7 +40,7 @@ def show_listings(listings: Iterable[Listing], format: Formats, top: int | None)
     """A table shows the first rows of each pool by default, and the other formats all."""
     if format == Formats.table:
         for number, listing in enumerate(listings):
-            _print(listing, _TOP if top is None else top, "\n" * bool(number))
+            _print(listing, _TOP if top is None else top, "\n" if number else "")
         return
     rows = ({"pool": listing.pool, **row} for listing in listings for row in islice(listing.rows, top or None))
     pieces = _as_csv(rows) if format == Formats.csv else _as_json(rows)
@@ -66,16 +66,14 @@ def _print(listing: Listing, top: int, gap: str) -> None:
 
 def _cells(name: str, values: list[Any]) -> list[str]:
     style = "z.0f" if name in _POINTS else "+z.1f" if name in _CHANGES else "z.4f"  # z shows -0 as 0
-    return [
-        format(each, style)
-        if type(each) is float
-        else ""
-        if each is None or each is False
-        else name
-        if each is True
-        else str(each)
-        for each in values
-    ]
+    return [format(each, style) if type(each) is float else _cell(name, each) for each in values]
+
+
+def _cell(name: str, value: Any) -> str:
+    """A flag shows as its column's name, or not at all."""
+    if value is None or value is False:
+        return ""
+    return name if value is True else str(value)
 
 
 def on_elo_scale(listing: Listing, pivot: float) -> Listing:
@@ -103,7 +101,8 @@ def _pieces(rows: Iterator[Mapping[str, Any]]) -> Iterator[list[Mapping[str, Any
 def _as_json(rows: Iterator[Mapping[str, Any]]) -> Iterator[bytes]:
     yield b"["
     for number, piece in enumerate(_pieces(rows)):
-        yield b"," * bool(number) + b"\n" + to_json_lines(piece)[:-1].replace(b"\n", b",\n")
+        yield b",\n" if number else b"\n"
+        yield to_json_lines(piece)[:-1].replace(b"\n", b",\n")
     yield b"\n]\n"
 
 

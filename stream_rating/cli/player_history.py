@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_rating.cli.listings import Listing, time_in_words
 from stream_rating.cli.options import check_picture
-from stream_rating.contract.errors import RatingError, quoted
+from stream_rating.contract.errors import RatingError, first_few, quoted
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.model.state import ELO_UNIT
 from stream_rating.pool.registry import Registry
@@ -56,7 +56,7 @@ class Follower:
                     "time": outcome.time,
                     "event": outcome.type,
                     "place": place,
-                    "against": ", ".join(others[:3]) + ", …" * (len(others) > 3),
+                    "against": first_few(others, 3),
                 }
                 numbers = {name: getattr(own, name) for name in ("before", "drift", "delta", "after", "sigma")}
                 self._rows.setdefault((outcome.pool, own.player), []).append(row | numbers)
@@ -90,5 +90,6 @@ class Follower:
             after, sigma = (np.array([row[name] for row in rows], float) for name in ("after", "sigma"))
             if pivots:
                 after, sigma = pivots[pool] + (after - pivots[pool]) / ELO_UNIT, sigma / ELO_UNIT
-            traces[self._names.get(player, player) + f", {pool}" * has_pools] = when, after, sigma
+            name = self._names.get(player, player)
+            traces[f"{name}, {pool}" if has_pools else name] = when, after, sigma
         plots.histories(traces).savefig(path, dpi=150)

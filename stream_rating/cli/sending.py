@@ -12,7 +12,6 @@ from stream_rating.contract.outcomes import Outcome
 from stream_rating.files.lines import Line
 from stream_rating.pipeline.check import read_event
 from stream_rating.pipeline.controls.base import Control
-from stream_rating.pipeline.encode import to_json
 from stream_rating.pool.registry import Registry
 from stream_rating.store.schema import THETA
 from stream_rating.worker.kafka.clients import ENVELOPE_BYTES
@@ -34,7 +33,7 @@ async def send_lines(
     async with topics_of(deployment, client_options(deployment)) as topics:
         is_unattended = await topics.admin.has_members(app) is False
         if wait and not await topics.count([topics.receipts]):
-            raise RatingError(f"No worker of {app} has run this release, so nothing would answer. Nothing was sent.")
+            raise RatingError(f"No worker of {app} has ever run, so nothing would answer. Nothing was sent.")
         shards = await _stored(topics) if all_pools else None
         await topics.prepare_input()
         async with sending(topics, with_receipts=wait) as sender:
@@ -96,9 +95,15 @@ def _tell(line: Line, pool: str, receipt: bytes, refuse: Refuse) -> None:
 
 def _described(outcome: Outcome) -> str:
     parts = [f"{each.player} {each.after - each.before:+.1f} to {each.after:.1f}" for each in outcome.changes[:_SHOWN]]
-    parts += ["and more"] * (len(outcome.changes) > _SHOWN or outcome.more)
-    parts += [f"removed {', '.join(outcome.removed[:_SHOWN])}"] * bool(outcome.removed)
-    parts += ["no such match was found, and one with this id will now be refused"] * (not outcome.found)
-    parts += [to_json(outcome.profile or outcome.settings).decode()] * bool(outcome.profile or outcome.settings)
+    if len(outcome.changes) > _SHOWN or outcome.more:
+        parts.append("and more")
+    if outcome.removed:
+        parts.append(f"removed {', '.join(outcome.removed[:_SHOWN])}")
+    if not outcome.found:
+        parts.append("no such match was found, and one with this id will now be refused")
+    if outcome.unreached:
+        parts.append(f"{outcome.unreached:,} more matches could not be reached")
+    if shown := outcome.profile or outcome.settings:
+        parts.append(msgspec.json.encode(shown).decode())
     named = "" if outcome.id is None else f" {quoted(outcome.id)}"
     return f"{outcome.type}{named}, seq {outcome.seq}: {'; '.join(parts) or 'nobody changed'}"

@@ -1,24 +1,17 @@
-"""Reads and checks a match's `context`, `features` and `performance`, which only version 2 has."""
+"""Checks and tidies a match's `context`, `features` and `performance`."""
 
 import math
-from collections.abc import Callable
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Any
 
 import msgspec
-from msgspec import Meta
 
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.contract.events import MAX_CONTEXT, MAX_FEATURES, MAX_FEATURES_IN_MATCH, Match
+from stream_rating.contract.events import MAX_FEATURES_IN_MATCH, Context, Match
 from stream_rating.contract.line_up import invalid
 
-_Key = Annotated[str, Meta(min_length=1, max_length=256)]
-_Text = Annotated[str, Meta(max_length=256)]
-_Float = Annotated[float, Meta(ge=-1e15, le=1e15)]
-_Context = Annotated[dict[_Key, _Text | int | bool | None], Meta(max_length=MAX_CONTEXT)]
-_Features = Annotated[dict[_Key, _Float | _Text | bool | None], Meta(max_length=MAX_FEATURES)]
-_read_context = msgspec.json.Decoder(_Context | None).decode
-_read_features = msgspec.json.Decoder(list[_Features | None] | None).decode
-_read_performance = msgspec.json.Decoder(list[list[_Float | None] | None] | None).decode
+FIELDS = ("context", "features", "performance")
+_TYPES = {field.name: field.type for field in msgspec.structs.fields(Match) if field.name in FIELDS}
 
 
 def has_fields(match: Match) -> bool:
@@ -26,28 +19,34 @@ def has_fields(match: Match) -> bool:
 
 
 def check_fields(match: Match) -> None:
-    """Decodes the three fields in place. What is null or empty is left out, and a field with nothing left is None."""
+    """Tidies the three fields in place. What is null or empty is left out, and a field with nothing left is None."""
     if match.context is not None:
-        match.context = _tidy_context(_decoded("context", _read_context, match.context) or {})
+        match.context = _tidy_context(match.context)
     if match.features is not None:
-        match.features = _tidy_features(match, _decoded("features", _read_features, match.features))
+        match.features = _tidy_features(match, match.features)
     if match.performance is not None:
-        match.performance = _tidy_performance(match, _decoded("performance", _read_performance, match.performance))
+        match.performance = _tidy_performance(match, match.performance)
+
+
+def typed_fields(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Checks the types of fields that did not come as JSON, as decoding would have."""
+    return {name: _typed(name, value, _TYPES[name]) for name, value in given.items()}
 
 
 def as_context(given: Any) -> dict[str, str]:
-    """Checks the context of a query: a mapping, or a list of texts such as `mode:control`."""
+    """Checks the context of a query: a mapping, a text such as `mode:control`, or a list of those texts."""
     if not hasattr(given, "items"):
-        pairs = [str(each).partition(":")[::2] for each in ([given] if isinstance(given, str) else given or ())]
-        if not all(value for _, value in pairs) or len(given := dict(pairs)) < len(pairs):
+        texts = [given] if isinstance(given, str) else list(given or ())
+        given = dict(str(text).partition(":")[::2] for text in texts)
+        if len(given) < len(texts) or not all(given.values()):
             raise Refused("invalid-field", "Give each `context` once, as NAME:VALUE, such as mode:control.")
-    return _tidy_context(_decoded("context", lambda each: msgspec.convert(each, _Context), dict(given))) or {}
+    return _tidy_context(_typed("context", dict(given), Context)) or {}
 
 
-def _decoded(field: str, read: Callable[[Any], Any], raw: Any) -> Any:
+def _typed(field: str, value: Any, kind: Any) -> Any:
     try:
-        return read(raw)
-    except (msgspec.DecodeError, ValueError) as error:
+        return msgspec.convert(value, kind)
+    except (msgspec.ValidationError, ValueError) as error:
         raise invalid(field, f"is wrong ({quoted(str(error), 120)[1:-1]})") from None
 
 

@@ -1,5 +1,7 @@
 """Exceptions for problems that the user can fix, such as bad settings and refused events."""
 
+from collections.abc import Sequence
+
 UNREAD = ("transform-failed", "unknown-schema", "invalid-record")  # the record never became an event
 REASONS = (
     *("empty", "invalid-json", "too-large", "too-deep"),  # the record
@@ -14,7 +16,15 @@ REASONS = (
         "too-many-players",
         "no-result",
     ),
-    *("too-far-ahead", "conflict", "voided", "exists", "unknown-pool", "unknown-player"),  # given the state
+    *(
+        "too-far-ahead",
+        "conflict",
+        "voided",
+        "exists",
+        "unknown-pool",
+        "unknown-player",
+        "not-finite",
+    ),  # given the state
     *("unknown-match", "out-of-reach", "unsupported", "too-many-pools", "shard-full", "pool-full"),  # past a limit
 )
 
@@ -37,6 +47,14 @@ class Refused(RatingError):
 
 class TryAgain(RatingError):
     """Raise this from a transform when something that it needs is away. The shard waits, and offers the record again."""
+
+
+def first_few(items: Sequence[object], limit: int, separator: str = ", ") -> str:
+    """A list for a message, which ends with an ellipsis if it is cut short."""
+    shown = list(map(str, items[:limit]))
+    if len(items) > limit:
+        shown.append("…")
+    return separator.join(shown)
 
 
 def quoted(text: object, limit: int = 60) -> str:

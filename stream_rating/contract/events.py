@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Struct
 
 MAX_RECORD_BYTES = 256 * 1024
+MAX_OUTCOME_BYTES = 1_000_000  # so that an output record fits in a topic with Kafka's default limit
 MAX_DEPTH = 64
 MAX_NAME_BYTES = 256
 MAX_META_BYTES = 4096
@@ -23,6 +24,11 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Points = Annotated[float, Meta(ge=-MAX_POINTS, le=MAX_POINTS)]
 Sigma = Annotated[float, Meta(ge=0, le=MAX_SIGMA)]
 Name = str | int
+_Key = Annotated[str, Meta(min_length=1, max_length=256)]
+_Text = Annotated[str, Meta(max_length=256)]
+_Float = Annotated[float, Meta(ge=-1e15, le=1e15)]
+Context = Annotated[dict[_Key, _Text | int | bool | None], Meta(max_length=MAX_CONTEXT)]
+_Features = Annotated[dict[_Key, _Float | _Text | bool | None], Meta(max_length=MAX_FEATURES)]
 
 
 class StandIn(Struct, frozen=True, forbid_unknown_fields=True):
@@ -33,10 +39,14 @@ class StandIn(Struct, frozen=True, forbid_unknown_fields=True):
 
 if TYPE_CHECKING:
     Teams = list[list[Name | StandIn]]
-    Later = Any
-else:  # null is accepted, and the check stage replaces or refuses it
+    GivenContext = Any
+    GivenFeatures = Any
+    GivenPerformance = Any
+else:  # these may hold nulls as they are sent, which the check stage replaces or refuses
     Teams = list[list[Name | StandIn]] | None
-    Later = Raw  # left as it was sent, since under version 1 it may hold anything. See context.py.
+    GivenContext = Context | None
+    GivenFeatures = list[_Features | None] | None
+    GivenPerformance = list[list[_Float | None] | None] | None
 
 
 class Header(Struct, gc=False):
@@ -65,9 +75,9 @@ class Match(Event):
     home: int | None = None
     weight: Share | None = None
     weights: list[list[Share]] | None = None
-    context: Later = None
-    features: Later = None
-    performance: Later = None
+    context: GivenContext = None
+    features: GivenFeatures = None
+    performance: GivenPerformance = None
 
     hints: ClassVar[Mapping[str, str]] = {  # what to tell a sender who gets a field wrong
         "teams": 'give two or more lists of player ids or stand-ins, such as [["ann"],["bob",{"rating":1200}]]',

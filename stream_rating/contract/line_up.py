@@ -7,7 +7,7 @@ from typing import Any
 
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.events import MAX_PLAYERS, MAX_TEAMS, Match, StandIn, Teams
-from stream_rating.contract.fields import are_names, as_name
+from stream_rating.contract.ids_and_times import are_names, as_name
 
 
 def check_line_up(match: Match) -> None:

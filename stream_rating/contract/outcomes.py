@@ -51,6 +51,7 @@ class Outcome(Struct, gc=False, omit_defaults=True):
     cheater: str | None = None
     refunded: Sequence[int] | None = None
     context: Mapping[str, str] | None = None
+    unreached: int = 0
 
     @property
     def removed(self) -> Sequence[str]:

@@ -1,8 +1,10 @@
 """How a pool is rated, and how a table is read. docs/settings.md describes each setting."""
 
+import json
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -21,7 +23,8 @@ MAX_WINDOW = 100_000_000
 M = TypeVar("M", bound=BaseModel)
 
 # Stored ratings, or the numbering of their events, mean something else under another value of these.
-_FIXED = ("preset", "rule", "restriction", "initial", "team", "epoch", "id_window", "void_reach", "averaging")
+_FIXED = ("preset", "rule", "restriction", "initial", "team", "epoch", "averaging")
+RETIRED = ("robust_tuning",)  # stored settings may still hold these, which now mean nothing
 _RULE_SETTINGS = {
     name: [rule for rule in RULES if name in RULES[rule].settings] for spec in RULES.values() for name in spec.settings
 }
@@ -41,7 +44,6 @@ class Model(BaseModel):
     provisional_games: Annotated[int, Field(ge=0, le=10**9)] = 10
     margins: bool | None = None
     follow_jumps: bool | None = None
-    robust_tuning: bool = True
     max_terms: Annotated[int, Field(ge=0, le=10_000)] = 256
     floor: _Points | None = None
     min_delta: _Spread | None = None
@@ -49,7 +51,7 @@ class Model(BaseModel):
     max_gap: Annotated[float, Field(gt=0)] = 50.0  # years
     epoch: Annotated[int, Field(ge=1, le=2**31)] = 1
     id_window: Annotated[int, Field(ge=1, le=MAX_WINDOW)] = 1_000_000
-    void_reach: Annotated[int, Field(ge=0, le=MAX_WINDOW)] = 100_000
+    void_reach: Annotated[int, Field(ge=0, le=MAX_WINDOW)] = 1_000_000
 
     # Each pins one of the numbers that a pool would otherwise learn.
     initial_sigma: Annotated[float, Field(ge=1, le=5000)] | None = None
@@ -150,6 +152,12 @@ class _Allowed(BaseModel):
     allowed_pools: Annotated[list[str], Field(max_length=1000)] | None
 
 
+def _allowed(patterns: Any) -> list[str] | None:
+    if isinstance(patterns, str):
+        patterns = [pattern.strip() for pattern in patterns.split(",")]
+    return validated(_Allowed, {"allowed_pools": patterns}).allowed_pools
+
+
 class Models:
     """The resolved settings of every pool: one model for all, and one for each pool that is named in `pools`."""
 
@@ -161,9 +169,7 @@ class Models:
             str(name): validated(Model, {**shared, **own}, f" of pool {quoted(name)}").resolved()
             for name, own in (pools or {}).items()
         }
-        if isinstance(allowed_pools, str):
-            allowed_pools = [pattern.strip() for pattern in allowed_pools.split(",")]
-        self.allowed = validated(_Allowed, {"allowed_pools": allowed_pools}).allowed_pools
+        self.allowed = _allowed(allowed_pools)
 
     @classmethod
     def of(cls, default: Model, named: Mapping[str, Model] = {}, allowed: list[str] | None = None) -> Self:
@@ -178,6 +184,22 @@ class Models:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Models) and vars(self) == vars(other)
 
+    def overlaid(self, settings: Mapping[str, Any]) -> "Models":
+        """These models with some settings replaced. A named pool keeps the values in which it differs from the default."""
+        shared = dict(settings)
+        by_pool = {str(name): own for name, own in (shared.pop("pools", None) or {}).items()}
+        allowed = _allowed(shared.pop("allowed_pools", self.allowed))
+        default = overridden(self.default, shared)
+        named = {}
+        for pool in {**self.named, **by_pool}:
+            followed = {
+                name: value
+                for name, value in shared.items()
+                if getattr(self[pool], name) == getattr(self.default, name)
+            }
+            named[pool] = overridden(self[pool], followed | dict(by_pool.get(pool, {})), f" of pool {quoted(pool)}")
+        return Models.of(default, named, allowed)
+
     def allows(self, pool: str) -> bool:
         return self.allowed is None or any(fnmatchcase(pool, pattern) for pattern in self.allowed)
 
@@ -188,27 +210,75 @@ class Models:
             )
 
 
-def overridden(model: Model, settings: Mapping[str, Any]) -> Model:
+class GivenModels(NamedTuple):
+    """The model settings that a user gave for this run, which may be only some of them."""
+
+    settings: Mapping[str, Any] = {}
+    are_complete: bool = False  # as those of a settings file are: what it leaves out takes its default
+
+    def over(self, stored: Models | None) -> Models:
+        """The settings to go on with, given those that are stored, if any."""
+        if stored is None or self.are_complete:
+            return Models(**self.settings)
+        if not self.settings:
+            return stored
+        return stored.overlaid(self.settings)
+
+
+def overridden(model: Model, settings: Mapping[str, Any], where: str = "") -> Model:
     """Resolved settings with some replaced. The defaults that depend on those are resolved again."""
     if not settings:
         return model
     defaults = Model(rule=model.rule, preset=model.preset).resolved()
     chosen = {name: value for name, value in model if value != getattr(defaults, name) or name in ("rule", "preset")}
-    return validated(Model, chosen | dict(settings)).resolved()
+    return validated(Model, chosen | dict(settings), where).resolved()
 
 
 def changed_settings(stored: Model, wanted: Model, pool: str) -> list[str]:
     """Describes each setting that differs. Raises if the stored state cannot honour it."""
     if stored == wanted:
         return []
-    names = [name for name in Model.model_fields if getattr(stored, name) != getattr(wanted, name)]
-    for name in names:
-        if name in _FIXED:
+    for name in _FIXED:
+        if getattr(stored, name) != getattr(wanted, name):
             raise RatingError(
                 f"Pool {quoted(pool)} was stored with {name} = {getattr(stored, name)}, and cannot go on with "
                 f"{getattr(wanted, name)}. Set it back, or rebuild under a new app id or state file."
             )
-    return [f"{name} from {getattr(stored, name)} to {getattr(wanted, name)}" for name in names]
+    return differences(stored, wanted)
+
+
+def differences(old: Model, new: Model) -> list[str]:
+    """Describes each setting that differs, such as `floor from 1000.0 to None`."""
+    return [f"{name} from {value} to {getattr(new, name)}" for name, value in old if value != getattr(new, name)]
+
+
+@lru_cache(maxsize=256)
+def as_json(model: Model) -> str:
+    """A model as it is stored."""
+    return model.model_dump_json(exclude_none=True)
+
+
+@lru_cache(maxsize=256)
+def as_model(stored: str) -> Model:
+    """The model for settings that this release or an earlier one stored."""
+    return Model.model_validate(without_retired(json.loads(stored))).resolved()
+
+
+def without_retired(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name not in RETIRED}
+
+
+StoredModels = tuple[str, dict[str, str], list[str] | None]  # the default, those of named pools, and the allowed pools
+
+
+def stored_models(models: Models) -> StoredModels:
+    named = {name: as_json(model) for name, model in models.named.items()}
+    return as_json(models.default), named, models.allowed
+
+
+def as_models(stored: StoredModels) -> Models:
+    default, named, allowed = stored
+    return Models.of(as_model(default), {name: as_model(own) for name, own in named.items()}, allowed)
 
 
 def validated(kind: type[M], values: Mapping[str, Any], where: str = "") -> M:

@@ -11,7 +11,7 @@ import numpy as np
 from dateutil import parser
 
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.contract.fields import as_time
+from stream_rating.contract.ids_and_times import as_time
 from stream_rating.files.cells import is_missing, share_of, squash
 from stream_rating.files.sheet import Sheet, Unclear
 

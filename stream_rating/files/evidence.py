@@ -39,7 +39,9 @@ def understand(table: Table, layout: Layout, needs_results: bool = True) -> Shee
         _find_both_names(sheet)
     roles, single = sheet.roles, sheet.roles.single
     idle = ["match", "player", "team", "place"] if roles.sides else ["id", "weight", "count", "draw", "neutral"]
-    for role in idle + ["clock"] * (not roles.sides and "time" in single):  # an entrant's clock is their own
+    if not roles.sides and "time" in single:  # an entrant's clock is their own
+        idle.append("clock")
+    for role in idle:
         single.pop(role, None)
     is_clock = TIME_OF_DAY if roles.sides else _DURATION
     if "clock" in single and "time" not in single and not any(map(is_clock.match, set(sheet.column("clock")))):

@@ -94,7 +94,7 @@ class FieldColumns:
                 )
             context |= {name: values[0]} if values else {}
         fields = {"context": context, "features": features if self._features else None, "performance": performance}
-        return {"v": 2, **{name: each for name, each in fields.items() if each}} if any(fields.values()) else {}
+        return {name: each for name, each in fields.items() if each}
 
 
 def _number(cell: str, role: str) -> float | None:
@@ -115,7 +115,9 @@ def _pair(stem: str, header: Sequence[str], family: str) -> tuple[int, ...]:
     """The two sides' columns for one feature, as winner_rank and loser_rank, WRank and LRank, or rank_a and rank_b."""
     names, wanted, found = [squash(each) for each in header], re.escape(squash(stem)), []
     for side, words in enumerate(SIDES[family]):
-        marks = f"{words}|{words[0]}" + "|" * (family == "opponent" and side == 0)
+        marks = f"{words}|{words[0]}"
+        if family == "opponent" and side == 0:  # one's own column may have no mark
+            marks += "|"
         pattern = re.compile(f"(team|player|p)?({marks})(team|player)?{wanted}|{wanted}(team|player|p)?({marks})")
         found += [at for at, name in enumerate(names) if pattern.fullmatch(name)][:1]
     if len(set(found)) < 2:

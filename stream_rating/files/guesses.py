@@ -88,7 +88,9 @@ def of_words(words: Sequence[str], winning_side: int | None) -> Iterator[Fix]:
     """For unknown words for a result, the commonest first. `winning_side` is the only one that a known word names."""
     if len(words) <= _FEW_WORDS and all(word in ("0", "1", "2") for word in words if word[:1].isdigit()):
         orders = [["second"], ["first"]][winning_side : winning_side + 1] if winning_side is not None else []
-        for sides in orders or [["first", "second"], ["second", "first"]] * (len(words) > 1):
+        if not orders and len(words) > 1:
+            orders = [["first", "second"], ["second", "first"]]
+        for sides in orders:
             yield {"results": dict(zip(words, [*sides, "draw", *["none"] * _FEW_WORDS], strict=False))}
 
 

@@ -8,11 +8,10 @@ from functools import partial
 from itertools import chain, compress, starmap
 from operator import eq
 
-import msgspec
-
+from stream_rating.contract.context import typed_fields
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.events import Match
-from stream_rating.contract.fields import are_names, as_name
+from stream_rating.contract.ids_and_times import are_names, as_name
 from stream_rating.contract.settings import Layout
 from stream_rating.files import guesses
 from stream_rating.files.carried import shortened
@@ -30,7 +29,7 @@ from stream_rating.files.sheet import Fix, Sheet, Upcoming, converted, sifted
 from stream_rating.files.statuses import leave_out_unplayed
 from stream_rating.files.tables import Table
 from stream_rating.files.two_sided import read_two_sided
-from stream_rating.pipeline.check import read_event
+from stream_rating.pipeline.check import check
 from stream_rating.pipeline.decode import as_record
 
 _NARROW = 12  # columns. Publishers' wider tables have ragged rows, whose extra cells shift nothing.
@@ -144,11 +143,10 @@ def _add_fields(
         teams = line_ups.get(row, [[row]])
         try:
             by_team = [[cells[at] for at in team] for team in teams]
-            given = fields.of_entrants(by_team) if line_ups else fields.of_sides(cells[row])
+            extras = typed_fields(fields.of_entrants(by_team) if line_ups else fields.of_sides(cells[row]))
         except Refused as refusal:
             sheet.other_faults.setdefault(row, refusal.with_traceback(None))
             continue
-        extras = {name: own if name == "v" else msgspec.Raw(msgspec.json.encode(own)) for name, own in given.items()}
         firsts = [team[0] for team in teams[: 2 if len(teams) == 2 else 1]]  # a forecast has a value for each of two
         meta = [shortened(columns[at][first]) for first in firsts for at in carried]
         games.extras[row] = extras | ({"meta": meta} if carried else {})
@@ -167,10 +165,10 @@ def _check(sheet: Sheet, games: Games) -> None:
     rows = sorted(suspects - sheet.other_faults.keys())
     for row, match in zip(rows, games.matches(rows, [None] * len(rows)), strict=True):
         try:
-            read_event(match, played=row not in sheet.result_faults)
+            check(match, played=row not in sheet.result_faults)
         except Refused as refusal:
             sheet.other_faults[row] = refusal.with_traceback(None)
-        if row in games.extras:  # which the check has decoded
+        if row in games.extras:  # which the check has tidied
             games.extras[row] = {name: getattr(match, name) for name in games.extras[row]}
 
 
@@ -188,7 +186,9 @@ def _roles_in_words(sheet: Sheet) -> Iterator[str]:
     if roles.scores:
         best = "lower" if sheet.layout.low_wins else "higher"
         yield f"scores from {header[roles.scores[0]]} and {header[roles.scores[1]]} (the {best} wins)"
-    idle = {"clock", "status", "both", "first_result", "second_result", *["score"] * bool(roles.sides)}
+    idle = {"clock", "status", "both", "first_result", "second_result"}
+    if roles.sides:
+        idle.add("score")
     yield from (
         f"{role} from {header[at] or 'a column with no heading'}"
         for role, at in roles.single.items()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stream_rating.contract.errors import RatingError, Refused
-from stream_rating.contract.fields import EPOCH, from_seconds
+from stream_rating.contract.ids_and_times import EPOCH, from_seconds
 from stream_rating.files.dates import round_order, usual_span
 from stream_rating.files.games import Games
 from stream_rating.files.row_ids import row_ids

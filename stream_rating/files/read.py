@@ -10,7 +10,7 @@ from unicodedata import combining, normalize
 
 import msgspec
 
-from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.errors import RatingError, Refused, first_few, quoted
 from stream_rating.contract.settings import Layout
 from stream_rating.files.carried import carry
 from stream_rating.files.json_records import flattened, is_json
@@ -191,7 +191,7 @@ class Reader:
 
 def notes(found: "Matches") -> Iterator[str]:
     for why, lines in found.skipped.items():
-        yield f"Left out {len(lines):,} {why}, on lines {', '.join(map(str, lines[:_LISTED]))}{', …' * (len(lines) > _LISTED)}."
+        yield f"Left out {len(lines):,} {why}, on lines {first_few(lines, _LISTED)}."
     yield from spelt_alike(found.names)
     yield from found.notes
 
@@ -203,6 +203,8 @@ def spelt_alike(names: Iterable[str], kind: str = "players") -> Iterator[str]:
         plain = name if name.isascii() else "".join(filterfalse(combining, normalize("NFKD", name)))
         if (earlier := first.setdefault(" ".join(plain.casefold().rstrip(".").split()), name)) != name:
             alike[earlier].append(name)
-    if groups := [" and ".join(map(quoted, [name, *others[:2]])) for name, others in islice(alike.items(), _LISTED)]:
-        listed = "; ".join(groups) + "; …" * (len(alike) > _LISTED)
+    if groups := [
+        " and ".join(map(quoted, [name, *others[:2]])) for name, others in islice(alike.items(), _LISTED + 1)
+    ]:
+        listed = first_few(groups, _LISTED, "; ")
         yield f"Warning: these differ only by case, accent or spacing, and are rated as different {kind}: {listed}."

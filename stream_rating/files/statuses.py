@@ -50,7 +50,8 @@ def leave_out_unplayed(sheet: Sheet) -> list[str]:
             sifted(converted(_check_comment, cells), sheet.result_faults)
         elif len(distinct) <= _FEW and (plain := {cell for cell in distinct if _PLAIN.fullmatch(squash(cell))}):
             sifted(converted(check_played, [cell if cell in plain else "" for cell in cells]), sheet.result_faults)
-        headings += [sheet.table.header[at]] * (len(sheet.result_faults) > before)
+        if len(sheet.result_faults) > before:
+            headings.append(sheet.table.header[at])
     return headings
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.contract.fields import as_name
+from stream_rating.contract.ids_and_times import as_name
 from stream_rating.files.cells import LISTED, as_flag, is_flag, squash
 from stream_rating.files.games import Games
 from stream_rating.files.sheet import Sheet, Unplayed, converted, sifted
@@ -41,11 +41,9 @@ def _players(separator: str | None, cell: str) -> list[str]:
         return cell.split(LISTED)[1:]
     if cell.startswith("[") and _WRITTEN_LIST.fullmatch(cell):
         return ["".join(each) for each in re.findall(r"""'([^']*)'|"([^"]*)"|(\d+)""", cell)]
-    return (
-        [each.strip() for each in cell.split(separator)]
-        if separator
-        else [cell] * (cell not in NOBODY or cell in UNKNOWN)
-    )
+    if separator:
+        return [each.strip() for each in cell.split(separator)]
+    return [cell] if cell not in NOBODY or cell in UNKNOWN else []
 
 
 def _team(separator: str | None, *cells: str) -> list[str]:

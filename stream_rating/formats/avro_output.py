@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stream_rating.formats.schema_registry import SchemaRegistry
 
 _FREE_FORM = ("meta", "settings", "profile")  # Avro has no type for any JSON, so these are JSON text
+_LEFT_OUT_IF = {"more": False, "found": True, "unreached": 0}
 _ALWAYS_PRESENT = ("id", "time", "team", "sigma")  # the other fields are left out of the JSON when they are null
 
 
@@ -28,7 +29,8 @@ def avro_writer(registry: "SchemaRegistry", topic: str, kind: str) -> Callable[[
         }
         if record.get("time"):
             record["time"] = datetime.fromisoformat(record["time"])
-        (body := io.BytesIO()).write(frame)
+        body = io.BytesIO()
+        body.write(frame)
         fastavro.schemaless_writer(body, schema, record)
         return body.getvalue()
 
@@ -38,8 +40,8 @@ def avro_writer(registry: "SchemaRegistry", topic: str, kind: str) -> Callable[[
 def as_in_json(record: dict[str, Any]) -> dict[str, Any]:
     """A change record that was read from Avro, as it would have been written in JSON."""
     record = _without_nulls(record) | {"changes": list(map(_without_nulls, record["changes"]))}
-    for name, default in (("more", False), ("found", True)):
-        if record[name] is default:
+    for name, default in _LEFT_OUT_IF.items():
+        if record.get(name) == default:
             del record[name]
     return record | {name: msgspec.json.decode(record[name]) for name in _FREE_FORM if name in record}
 

@@ -9,7 +9,7 @@ import msgspec
 
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.events import MAX_RECORD_BYTES
-from stream_rating.contract.fields import EPOCH
+from stream_rating.contract.ids_and_times import EPOCH
 
 TRACE_HEADERS = ("traceparent", "tracestate")
 _Object = dict[str, Any]

@@ -5,8 +5,8 @@ A date is judged by the matches around it and, where there is one, by its `stamp
 
 import math
 
-from stream_rating.model.compiled.jit import kernel, step
-from stream_rating.model.state import DAY_S, Array, Record
+from stream_rating.model.compiled.jit import step
+from stream_rating.model.state import DAY_S, Record
 
 LEAP_S = 7 * DAY_S
 STRAY_S = 300 * DAY_S  # a little less than a wrong year
@@ -19,14 +19,14 @@ _UNCONFIRMED = -1  # in place of strikes, until a match follows the leap
 @step
 def is_past_its_stamp(pool: Record, time: float, stamp: float) -> bool:
     """Whether a date is far ahead of both its record and its pool. A pool whose own dates are in the future is exempt."""
-    return bool(pool.latest <= stamp + STRAY_S < time and time - pool.latest > STRAY_S)
+    return bool(pool["latest"] <= stamp + STRAY_S < time and time - pool["latest"] > STRAY_S)
 
 
 @step
 def is_too_far(pool: Record, model: Record, time: float, stamp: float) -> bool:
     """Whether a date is over `max_gap` ahead of the clock, unless the clock is more likely to be the one at fault."""
-    doubted = time < _IMPLAUSIBLE_S and (pool.support < _SUPPORT or abs(time - stamp) < DAY_S)
-    return bool(time - pool.latest > model.max_gap_s and not doubted)
+    doubted = time < _IMPLAUSIBLE_S and (pool["support"] < _SUPPORT or abs(time - stamp) < DAY_S)
+    return bool(time - pool["latest"] > model["max_gap_s"] and not doubted)
 
 
 @step
@@ -61,19 +61,8 @@ def _go_back(pool: Record, time: float) -> None:
         pool.stray_until = -math.inf
 
 
-def undo_leap(pool: Record) -> None:
-    """Takes the clock back to before its last leap, if no match has followed that leap yet."""
-    if pool["strikes"]:
+def undo_leap(pool: Record, time: float) -> None:
+    """Takes the clock back to before its leap to this time, if no match has followed that leap yet."""
+    if pool["strikes"] and pool["latest"] == time:
         pool["latest"] = pool["newest"] = pool["leapt_from"]
         pool["strikes"] = 0
-
-
-@kernel
-def count_acceptable(pools: Array, models: Array, times: Array) -> int:
-    """Runs the first pool's clock through these times, and returns how many come before one that is too far ahead."""
-    for n in range(len(times)):
-        if is_too_far(pools[0], models[0], times[n], math.nan):
-            return n
-        if not math.isnan(times[n]):
-            advance(pools[0], models[0], times[n], math.nan)
-    return len(times)

@@ -73,8 +73,10 @@ def _pins(model: Model) -> dict[str, float]:
 def compile_model(model: Model) -> Record:
     """The MODEL record for resolved settings."""
     record = np.zeros((), MODEL)
-    record["lanes"] = model.spec.entry_width if model.spec.tunes_itself else 1
-    record["id_window"], record["void_reach"] = model.id_window, model.void_reach
+    record["has_sigma"] = model.keeps_variance
+    record["reads_fields"] = model.spec.reads_fields
+    record["id_window"] = model.id_window
+    record["void_reach"] = model.void_reach
     record["max_gap_s"] = model.max_gap * (365.25 * DAY_S)
     record["initial"] = model.initial
     record["floor"] = -math.inf if model.floor is None else model.floor
@@ -103,19 +105,17 @@ def compile_model(model: Model) -> Record:
         record["start"][k] = start
         record["prior"][k] = 0 if fixed else each.prior_variance
         record["low"][k], record["high"][k] = (start, start) if fixed else (each.low, each.high)
-    record["tuned"], record["prior_sd"] = record["prior"].any(), np.sqrt([0, *record["prior"]]).clip(1e-9, 1)
-    record["bounds_influence"], record["follows_jumps"] = (
-        model.robust_tuning and record["tuned"],
-        bool(model.follow_jumps),
-    )
-    record["relative_growth"] = model.robust_tuning and record["prior"][GROWTH] > 0
+    record["tuned"] = record["prior"].any()
+    record["prior_sd"] = np.sqrt([0, *record["prior"]]).clip(1e-9, 1)
+    record["follows_jumps"] = bool(model.follow_jumps)
+    record["relative_growth"] = record["prior"][GROWTH] > 0
     return record
 
 
-def start_pool(pool: Record, model: Record) -> None:
-    pool["eta"], covariance(pool)[:] = model["start"], np.diag(model["prior"])
-    pool["usual"] = 1
-    pool["latest"], pool["leapt_from"], pool["newest"], pool["stray_until"] = math.nan, -math.inf, -math.inf, -math.inf
+def start_learning(pool: Record, model: Record) -> None:
+    """Sets a pool's η, and the doubt about it, to the model's prior."""
+    pool["eta"] = model["start"]
+    covariance(pool)[:] = np.diag(model["prior"])
 
 
 def repin(pool: Record, old: Record, new: Record) -> None:

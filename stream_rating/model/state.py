@@ -3,20 +3,20 @@
 Symbols follow Murata (2014): θ is a player's lead over the initial rating, in logits; Φ is the learning-rate matrix,
 which is also θ's covariance; η is what a pool learns about itself.
 
-This layout may change freely. What is stored of it is set apart, in store/schema.py.
+The tables that are stored are declared here, as model/columns.py explains. The other record types last for one batch.
 """
 
 import math
 import struct
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from stream_rating.model.columns import NOBODY as NOBODY
+from stream_rating.model.columns import PHI, Column, Declaration, Packing, reference
+from stream_rating.model.columns import Array as Array
+from stream_rating.model.columns import Record as Record
 from stream_rating.model.compiled.dual import DERIVATIVES, LANES
-
-Array: TypeAlias = NDArray[Any]
-Record: TypeAlias = Any  # one element of a structured array
 
 SCALE = 200 / math.log(3)  # points in a logit: a lead of 200 is 3 to 1
 ELO_UNIT = SCALE * math.log(10) / 400  # one of Elo's points in ours
@@ -29,8 +29,11 @@ LN_CONTEXT_VARIANCE, LN_TRUST, LN_PERFORMANCE_SLOPE = range(PLAIN_ETAS, ETAS)
 MARGIN, NOISE, SPREAD = range(3)  # what a pool keeps the usual size of: see steps/scales.py
 DOUBT = MARGIN  # a feature has no margins, and keeps the usual variance of its teams in that place
 BINS = 10
-UNSAVED = 0  # in place of the number of the stored segment that holds a row
-NOBODY = -1  # a stand-in's slot, and the block of a player who has no Φ row yet
+CONTEXT = -1  # in place of the team of a FIELD row
+LISTED, AWAITED, DROPPED = range(3)  # a pool exists; only a void that came ahead has named it; or it was dropped
+HEAP_END, TAPE_END, STAMP = range(3)
+DUAL = ("f8", LANES)
+_TRIANGLE = np.triu_indices(ETAS)
 
 
 def record_type(*groups: tuple[str, Any]) -> np.dtype[Any]:
@@ -38,52 +41,130 @@ def record_type(*groups: tuple[str, Any]) -> np.dtype[Any]:
     return np.dtype([(name, kind) for names, kind in groups for name in names.split()], align=True)
 
 
-PLAYER = record_type(
+def as_matrices(covariances: Array) -> Array:
+    """A view of `eta_covariance` as a matrix, or of several pools' as a stack of matrices."""
+    return covariances.reshape(*covariances.shape[:-1], ETAS, DERIVATIVES)[..., 1:]
+
+
+def _as_triangles(covariances: Array) -> Array:
+    return as_matrices(covariances)[:, *_TRIANGLE]
+
+
+def _from_triangles(triangles: Array) -> Array:
+    covariances = np.zeros((len(triangles), ETAS * DERIVATIVES))
+    for half in (_TRIANGLE, _TRIANGLE[::-1]):
+        as_matrices(covariances)[:, *half] = triangles
+    return covariances
+
+
+PLAYERS = Declaration(
+    "players",
+    "pool",
+    pool=reference("pools"),
     # The θ row.
-    ("rating", ("f8", LANES)),  # a dual, whose value is in points so that what was published is kept exactly
-    ("sigma", "f8"),
-    ("played", "f8"),  # Unix seconds, or NaN
-    ("kept", "f8"),  # ln of the share of a past change that is still in the rating, up to a constant
-    ("games", "u4"),
-    ("pool", "i4"),
+    rating=Column(DUAL),  # its value is in points, so that what was published is kept exactly
+    sigma=Column("f8"),
+    played=Column("f8", math.nan),  # Unix seconds
+    kept=Column("f8"),  # ln of the share of a past change that is still in the rating, up to a constant
+    games=Column("i8"),
+    surprises=Column(("f4", 3)),  # see steps/jumps.py
+    influence=Column(("i2", DERIVATIVES)),  # see steps/influence.py
+    offsets=Column("i4", stored_in=None),  # the first of their rows in OFFSETS, or 0
     # The Φ row, as far as the diagonal: `width` floats, with the player's own variance at index `at`.
-    ("block", "i8"),  # 0 until a rule first sees the player
-    ("at width", "i4"),
-    ("start", "i8"),  # where those floats are in `State.heap`
-    ("room", "i4"),  # how many would fit there
-    ("offsets", "i4"),  # the first of their OFFSET rows, or 0
-    ("surprises", ("f4", 3)),  # see steps/jumps.py
-    ("influence", ("i2", DERIVATIVES)),  # see steps/influence.py
+    block=Column("i8", stored_in=PHI),  # 0 until a rule first sees the player, and NOBODY until they have a Φ row
+    at=Column("i2", stored_in=PHI),
+    width=Column("i2", stored_in=PHI),
+    start=Column("i8", stored_in=None),  # where those floats are in `State.heap`
+    room=Column("i2", stored_in=None),  # how many would fit there
+    # The career, on which no rating depends.
+    results=Column(("u4", 3)),  # how many wins, draws and losses
+    peak=Column("f8", -math.inf),  # the highest rating after a match
+    last_played=Column("f8"),  # Unix seconds, or 0
+    trend=Column("f4"),  # the sum of deltas, each of which fades with every later game
+    placed_at=Column("i8"),  # the count of games at which a season's placements end
+    placements=Column("u2"),  # how many games those are
+    hidden=Column("?"),
 )
-POOL = record_type(
-    ("segment", "i4"),
-    ("seq matches ids blocks arrivals", "i8"),  # counts over the pool's life
-    # The clock: the latest time, the time before its last leap, and how many matches in a row fell inside that leap.
-    ("latest leapt_from", "f8"),
-    ("strikes", "i8"),
-    ("support", "i8"),  # how often the clock has moved on since it started, up to the count at which it is trusted
-    ("newest", "f8"),  # a match before this time is late
-    ("stray_until", "f8"),  # dates up to this were strays, so no time has passed since them
-    ("dormant", "?"),  # it is in no listing, and only keeps its `seq` and ids for when its name is used again
-    ("matches_dropped", "i8"),  # of `matches`, those that were amended or dropped
-    ("eta", ("f8", ETAS)),
-    ("eta_covariance", ("f8", ETAS * DERIVATIVES)),
-    ("usual measured", ("f8", 3)),  # each usual size, and how many matches it rests on
-    ("experience", "f8"),  # the mean games of its recent matches' players
-    ("has_terms", "?"),  # whether it has had a context, a feature or a performance
+POOLS = Declaration(
+    "pools",
+    presence=Column("u1", AWAITED),
+    # Counts over the pool's life.
+    seq=Column("i8"),
+    matches=Column("i8"),
+    matches_dropped=Column("i8"),  # of `matches`, those that were amended or dropped
+    ids=Column("i8"),
+    blocks=Column("i8"),
+    arrivals=Column("i8"),
+    # Marks in those counts.
+    matches_expired=Column("i8"),  # so many can never be undone, even if `void_reach` is raised
+    ids_expired=Column("i8"),  # so many are never remembered, even if `id_window` is raised
+    ids_dropped=Column("i8"),  # so many came before the pool was last dropped
+    ids_inherited=Column("i8"),  # so many have an earlier release's digests
+    # The clock: see clock.py.
+    latest=Column("f8", math.nan),
+    leapt_from=Column("f8", -math.inf),  # the time before its last leap
+    strikes=Column("i8"),  # how many matches in a row fell inside that leap
+    support=Column("i8"),  # how often it has moved on since it started, up to the count at which it is trusted
+    newest=Column("f8", -math.inf),  # a match before this time is late
+    stray_until=Column("f8", -math.inf),  # dates up to this were strays, so no time has passed since them
+    last_forget=Column("f8", -math.inf),  # a match before this time may name a player who has since been forgotten
+    # What it has learnt.
+    eta=Column(("f8", ETAS)),
+    eta_covariance=Column(("f8", ETAS * DERIVATIVES), packing=Packing(_as_triangles, _from_triangles)),
+    usual=Column(("f8", 3), 1),  # see steps/scales.py
+    measured=Column(("f8", 3)),  # how many matches each usual size rests on
+    experience=Column("f8"),  # the mean games of its recent matches' players
+    has_terms=Column("?"),  # whether it has had a context, a feature or a performance
     # Sums over the players.
-    ("players", "i8"),
-    ("rating_sum sigma_sum variance_sum", "f8"),
-    # Fading sums over recent matches; `recent` is their total weight.
-    ("recent log_loss brier coin_brier step draws evenness", "f8"),
-    ("misses", ("f8", BINS)),
+    players=Column("i8"),
+    rating_sum=Column("f8"),
+    sigma_sum=Column("f8"),
+    variance_sum=Column("f8"),
+    # Fading sums over recent matches: see convergence.py.
+    recent=Column("f8"),  # their total weight
+    log_loss=Column("f8"),
+    brier=Column("f8"),
+    coin_brier=Column("f8"),
+    step=Column("f8"),
+    draws=Column("f8"),
+    evenness=Column("f8"),
+    misses=Column(("f8", BINS)),
 )
+# A term is what a pool learns about one context value, one numeric feature, or one value of a text feature.
+TERMS = Declaration(
+    "terms",
+    "pool",
+    pool=reference("pools"),
+    # A feature's effect, and how that grows with doubt. For a context: the value's relevance, and in `first` the name's.
+    mean=Column(DUAL),
+    variance=Column(DUAL),
+    second_mean=Column(DUAL),
+    second_variance=Column(DUAL),
+    usual=Column(("f8", 3), 1),  # as in POOLS
+    measured=Column(("f8", 3)),
+    matches=Column("i8"),
+    first=Column("i4", stored_in=None),  # the row of the first value with the same name
+    numeric=Column("?", stored_in=None),
+)
+# One player's lead in one context value, over their shared rating. A player's rows form a linked list.
+OFFSETS = Declaration(
+    "offsets",
+    "player",
+    player=reference("players"),
+    term=reference("terms"),
+    mean=Column(DUAL),
+    variance=Column(DUAL),
+    played=Column("f8", math.nan),
+    kept=Column("f8"),
+    next=Column("i4", stored_in=None),
+)
+
+# A pool's settings as the kernels read them: see parameters.py.
 MODEL = record_type(
     ("initial floor min_delta max_delta extra_player max_gap_s", "f8"),
     ("provisional_games id_window void_reach professional_games", "i8"),
-    ("lanes", "i8"),  # floats for each value in a row of Φ: itself, and any derivatives
     ("mean_team zero_sum ladder static margins tuned restricted outer_product averaging", "?"),
-    ("bounds_influence relative_growth follows_jumps", "?"),
+    ("has_sigma reads_fields relative_growth follows_jumps", "?"),
     ("momentum k k_professional exponent draw_margin", "f8"),
     ("start prior low high", ("f8", ETAS)),  # of η
     ("prior_sd", ("f8", DERIVATIVES)),  # laid out as derivatives are, and held to 1e-9 to 1
@@ -97,17 +178,16 @@ MATCH = record_type(
     ("key digest", "u8"),  # the hashes of its id and its content, or 0 if it has no id
     ("teams", "i4"),
     ("scored", "?"),
+    ("first seats", "i4"),  # where its SEAT rows start, and how many there are
+    ("first_field", "i4"),  # where its FIELD rows start
+    ("fields contexts", "i2"),  # how many there are, and how many of those are its context
+    ("performed", "?"),  # whether its seats' `performance` is filled in
     # Filled in by admission.
     ("verdict", "i1"),
+    ("predates_forget", "?"),  # it is dated before the pool's last `forget`
     ("clock", "f8"),
     ("seq number serial", "i8"),  # the match's place in its pool's outcomes and matches, and in the shard's ids
-    # Filled in with the seats.
-    ("first seats", "i4"),
-    # Where its FIELD and OFFSET_CHANGE rows start, how many FIELD rows it has, and how many of those are its context.
-    ("first_field first_offset", "i4"),
-    ("fields contexts", "i2"),
-    ("performed", "?"),  # whether its seats' `performance` is filled in
-    ("rehearsal", "?"),  # it is rated on copies of its players, and must leave terms and offsets as they are
+    ("first_offset", "i4"),  # where its OFFSET_CHANGE rows start
 )
 SEAT = record_type(("player team", "i4"), ("weight rank score stand_in performance", "f8"))
 
@@ -119,26 +199,14 @@ CHANGE = record_type(
     ("provisional", "?"),
     ("mover", "i4"),  # the slot, or NOBODY if the match left no mark on one
     ("expected kept", "f8"),
+    ("by_performance", "f8"),  # the part of `delta` that the result did not make
     ("idle_days sigma_before", "f4"),
     ("kept_by_match", "f4"),  # what this match added to `kept`
     ("surprise", "f4"),  # 0 unless the player's recent results suggest a jump in skill
     ("drawn quality", "f8"),  # only where the match is just predicted
 )
 
-# A term is what a pool learns about one context value, one numeric feature, or one value of a text feature.
-TERM = record_type(
-    ("pool segment", "i4"),
-    ("first", "i4"),  # the row of the first value of the same context name
-    # A feature's effect, and how that grows with doubt. For a context: the value's relevance, and in `first` the name's.
-    ("mean variance second_mean second_variance", ("f8", LANES)),
-    ("usual measured", ("f8", 3)),  # as in POOL: see steps/scales.py
-    ("matches", "i8"),
-    ("numeric", "?"),
-)
-# One player's lead in one context value, over their shared rating. A player's rows form a linked list.
-OFFSET = record_type(("player term next segment", "i4"), ("mean variance", ("f8", LANES)), ("played kept", "f8"))
-# In: a match's context values, and then its teams' features, team by team. A term below 1 is new, and is not stored:
-# it is odd for a number, and such a context's `value` is what its `first` would be.
+# In: a match's context values, and then its teams' features, team by team.
 FIELD = record_type(("term team", "i4"), ("value", "f8"))
 # Out: a row for each seat and context value, in points. Only `after` has the value's relevance applied.
 OFFSET_CHANGE = record_type(("after delta kept", "f8"), ("kept_by_match", "f4"), ("term", "i4"))
@@ -146,16 +214,12 @@ OFFSET_CHANGE = record_type(("after delta kept", "f8"), ("kept_by_match", "f4"),
 
 class State(NamedTuple):
     players: Array
-    segments: Array  # by player: the stored segment that holds them, or UNSAVED after a change
+    segments: Array  # by player: see tape.py
     pools: Array
     models: Array  # by pool
     heap: Array  # the Φ rows
-    used: Array  # one number: how much of the heap is taken
-
-
-def empty_state() -> State:
-    kinds = (PLAYER, np.int32, POOL, MODEL, np.float64, np.int64)
-    return State(*(np.zeros(1, kind) for kind in kinds))
+    tape: Array
+    ends: Array  # three numbers: how much of the heap is taken, how much of the tape, and the attempt's stamp
 
 
 def row_format(kind: Any, *names: str) -> struct.Struct:

@@ -9,13 +9,10 @@ from numpy.typing import ArrayLike
 from stream_rating.contract.context import as_context
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.events import MAX_CONTEXT, MAX_FEATURES
-from stream_rating.contract.fields import as_name
-from stream_rating.model.state import FIELD, Array
-from stream_rating.pipeline.batch import MatchBatch
-from stream_rating.pipeline.fields import CONTEXT
-from stream_rating.pool.pool import Pool
-from stream_rating.pool.registry import Registry
-from stream_rating.pool.terms import Term
+from stream_rating.contract.ids_and_times import as_name
+from stream_rating.model.state import CONTEXT, FIELD, NOBODY, Array
+from stream_rating.pipeline.batch import GivenFields, MatchBatch
+from stream_rating.pool.pool import Pool, Term
 
 
 class _Column(NamedTuple):
@@ -26,7 +23,7 @@ class _Column(NamedTuple):
 
 
 class ArrayFields:
-    """Checks the fields as it is made, and changes no state until `register` is called."""
+    """Checks the fields as it is made, and then gives a batch their rows chunk by chunk."""
 
     def __init__(
         self,
@@ -35,11 +32,9 @@ class ArrayFields:
         features: Mapping[str, Sequence[ArrayLike]] | None,
         performance: ArrayLike | None,
     ) -> None:
-        self._count, context, features = (
-            shape[0],
-            {} if context is None else context,
-            {} if features is None else features,
-        )
+        self._count = shape[0]
+        context = {} if context is None else context
+        features = {} if features is None else features
         if not hasattr(context, "keys") or len(context.keys()) > MAX_CONTEXT:
             raise Refused("invalid-field", f"`context` must map up to {MAX_CONTEXT} names to their values.")
         if (
@@ -60,8 +55,15 @@ class ArrayFields:
             for name, sides in features.items()
         ]
         self._performance = None if performance is None else _numbers("performance", performance, shape)
-        self._terms = np.zeros((self._count, len(self._columns)), np.int32)
-        self._is_read = bool(self._columns) or performance is not None
+        self._terms: list[Term] = []
+        self._indexes = np.empty((self._count, len(self._columns)), np.int32)  # into those, or NOBODY
+        for at, column in enumerate(self._columns):
+            indexes = np.full(len(column.terms), NOBODY, np.int32)
+            for code, term in enumerate(column.terms):
+                if term:
+                    indexes[code] = len(self._terms)
+                    self._terms.append(term)
+            self._indexes[:, at] = indexes[column.codes]
 
     def _distinct(self, field: str, values: ArrayLike) -> tuple[list[Any], Array]:
         given = _shaped(field, np.asarray(values, None if hasattr(values, "dtype") else object), self._count)
@@ -89,41 +91,30 @@ class ArrayFields:
         numbers = _numbers("features", values, self._count)
         return _Column(team, [Term(False, name, None), None], np.isnan(numbers).astype(np.intp), numbers)
 
-    def register(self, registry: Registry, pool: Pool) -> None:
-        """Adds new terms to the pool in the order in which they appear, as events would."""
-        if self._is_read and not pool.rule.reads_fields:
-            registry.terms.leave_out("rule", pool, self._count)
-            self._is_read = False
-        if not self._is_read:
-            return
-        firsts = [
-            (first, at, code)
-            for at, column in enumerate(self._columns)
-            for code, first in zip(*(each.tolist() for each in np.unique(column.codes, return_index=True)), strict=True)
-        ]
-        rows = [np.zeros(len(column.terms), np.int32) for column in self._columns]
-        for _, at, code in sorted(firsts):
-            if term := self._columns[at].terms[code]:
-                known = (pool.contexts if term.is_context else pool.effects).get(term[1:])
-                rows[at][code] = known or registry.terms.add(pool, term) or -1
-        for at, column in enumerate(self._columns):
-            self._terms[:, at] = rows[at][column.codes]
-        if cut := int((self._terms < 0).any(axis=1).sum()):
-            registry.terms.leave_out("limit", pool, cut)
+    def given(self, pool: Pool) -> GivenFields | None:
+        """The distinct terms, with no rows yet."""
+        if not self._columns and self._performance is None:
+            return None
+        return GivenFields(np.zeros(0, FIELD), self._terms, [pool] * len(self._terms))
 
     def add_to(self, batch: MatchBatch, part: slice) -> None:
-        if not self._is_read:
+        if batch.given is None:
             return
-        table, matches = np.empty(self._terms[part].shape, FIELD), batch.matches
-        table["term"], table["team"] = self._terms[part], [column.team for column in self._columns]
+        table = np.empty(self._indexes[part].shape, FIELD)
+        table["term"] = self._indexes[part]
+        table["team"] = [column.team for column in self._columns]
         for at, column in enumerate(self._columns):
             table["value"][:, at] = np.broadcast_to(column.values, self._count)[part]
-        present = table["term"] > 0
-        batch.given = table.view(f"V{FIELD.itemsize}")[present].view(FIELD)  # numpy copies opaque records far faster
-        matches["fields"], matches["contexts"] = present.sum(axis=1), (present & (table["team"] == CONTEXT)).sum(axis=1)
+        present = table["term"] != NOBODY
+        batch.given.rows = table.view(f"V{FIELD.itemsize}")[present].view(
+            FIELD
+        )  # numpy copies opaque records far faster
+        matches = batch.matches
+        matches["fields"] = present.sum(axis=1)
         matches["first_field"] = matches["fields"].cumsum() - matches["fields"]
         if self._performance is not None:
-            matches["performed"], batch.seats["performance"] = True, self._performance[part].ravel()
+            matches["performed"] = True
+            batch.seats["performance"] = self._performance[part].ravel()
 
 
 def _plain(value: Any) -> Any:

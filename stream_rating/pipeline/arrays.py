@@ -8,14 +8,13 @@ from numpy.typing import ArrayLike
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import MAX_PLAYERS
-from stream_rating.contract.fields import LAST_S, as_name
-from stream_rating.model import clock, parameters
-from stream_rating.model.state import MATCH, POOL, SEAT, Array
+from stream_rating.contract.ids_and_times import LAST_S, as_name, is_a_date_in_digits
+from stream_rating.model.state import MATCH, NOBODY, SEAT, Array
 from stream_rating.pipeline.admit import admit
 from stream_rating.pipeline.array_fields import ArrayFields
 from stream_rating.pipeline.batch import MatchBatch
-from stream_rating.pipeline.rate import rate
-from stream_rating.pool.pool import DRAFT, Pool
+from stream_rating.pipeline.rate import ChangeBatch, rate
+from stream_rating.pipeline.resolve import resolve
 from stream_rating.pool.registry import Registry
 
 _CHUNK_SEATS = 1 << 14  # so that the columns stay in the processor's cache
@@ -43,65 +42,84 @@ def rate_arrays(
     features: Mapping[str, Sequence[ArrayLike]] | None,
     performance: ArrayLike | None,
 ) -> RatedArrays:
+    """Rates all of the matches or, if one is refused, none."""
     registry.models.check_allowed(name)
-    pool = registry.find_or_draft(name)
-    names, codes, first_size = _number_players(first, second)
-    count, size = codes.shape
-    rated = RatedArrays(np.empty(count), *np.empty((3, count, size)))
-    results, homes = _column("result", result, count), _column("home", -1 if home is None else home, count)
+    names, entries, first_size = _number_players(first, second)
+    count, size = entries.shape
+    results = _column("result", result, count)
+    homes = _column("home", -1 if home is None else home, count)
     margins = _column("margin", np.nan if margin is None else margin, count)
     _require("result", (results == 0) | (results == 0.5) | (results == 1), "1, 0.5 or 0")
     _require("home", (homes == -1) | (homes == 0) | (homes == 1), "0, 1 or -1")
     _require("margin", ~(abs(margins) > 1e15), "a number within ±1e15, or NaN")
     times = _seconds(time, count)
     fields = ArrayFields((count, size), context, features, performance)
-    _check_gaps(pool, times)
-    registry.check_room()
-    pool.check_size(size, names)
+    rated = RatedArrays(np.empty(count), *np.empty((3, count, size)))
     if not count:
         return rated
 
-    fields.register(registry, registry.add(pool))
-    step = min(count, _CHUNK_SEATS // size)
-    matches, seats = np.zeros(step, MATCH), np.empty((step, size), SEAT)
-    matches["pool"], matches["first"], matches["seats"], matches["weight"] = (
-        pool.number,
-        np.arange(step) * size,
-        size,
-        1,
-    )
-    seats["team"], seats["weight"], seats["stand_in"] = np.arange(size) >= first_size, 1, np.nan
-    seats["rank"], seats["score"] = 0.5, 0
-    slots = np.array(
-        [pool.slots[each] if each in pool.slots else registry.join(pool, each) for each in names], np.int32
-    )
-    for start in range(0, count, step):
-        part, length = slice(start, start + step), min(step, count - start)
-        matches, seats = matches[:length], seats[:length]
-        matches["home"], matches["time"], seats["player"] = homes[part], times[part], slots[codes[part]]
-        seats["rank"][:, :first_size], seats["score"][:, 0] = 1 - results[part, None], margins[part]
-        admit(registry, batch := MatchBatch([], [pool], matches, seats.ravel()), checked_room=True)
-        fields.add_to(batch, part)
-        changes = rate(registry, batch).changes.reshape(length, size)
-        rated.expected[part] = changes["expected"][:, 0]
-        for field in ("delta", "after", "sigma"):
-            getattr(rated, field)[part] = changes[field]
+    with registry.attempts:
+        pool = registry.pool_for(name)
+        step = min(count, _CHUNK_SEATS // size)
+        matches, seats = _blank_rows(pool.number, step, first_size, size)
+        # One batch takes each chunk in turn, so that its names and terms are looked up only once.
+        batch = MatchBatch([pool], matches, seats, entries, names, [pool] * len(names), [], fields.given(pool))
+        for start in range(0, count, step):
+            part = slice(start, min(start + step, count))
+            length = part.stop - start
+            batch.matches = matches[:length]
+            batch.matches["home"] = homes[part]
+            batch.matches["time"] = times[part]
+            seats["rank"][:length, :first_size] = 1 - results[part, None]
+            seats["score"][:length, 0] = margins[part]
+            batch.seats = seats[:length].ravel()
+            batch.entries = entries[part].ravel()
+            fields.add_to(batch, part)
+            _copy_out(_rate_chunk(registry, batch, start), rated, part)
     return rated
 
 
-def _check_gaps(pool: Pool, times: Array) -> None:
-    """Tries the times on a copy of the pool's clock, so that no match is rated if one would be refused."""
-    trial, model = np.zeros(1, POOL), parameters.compile_model(pool.model)
-    parameters.start_pool(trial[0], model)
-    if pool.number != DRAFT:
-        trial[0] = pool.record
-    good = clock.count_acceptable(trial, model.reshape(1), times)
-    _require("time", np.arange(len(times)) < good, f"a time within {pool.model.max_gap:g} years of the pool's latest")
+def _blank_rows(pool: int, count: int, first_size: int, size: int) -> tuple[Array, Array]:
+    """MATCH rows, and SEAT rows by match, with all that is the same for every match filled in."""
+    matches = np.zeros(count, MATCH)
+    matches["pool"] = pool
+    matches["first"] = np.arange(count) * size
+    matches["seats"] = size
+    matches["weight"] = 1
+    seats = np.zeros((count, size), SEAT)
+    seats["team"] = np.arange(size) >= first_size
+    seats["weight"] = 1
+    seats["stand_in"] = np.nan
+    seats["rank"] = 0.5
+    return matches, seats
+
+
+def _rate_chunk(registry: Registry, batch: MatchBatch, start: int) -> ChangeBatch:
+    years = batch.pools[0].model.max_gap
+    left_out, _ = admit(registry, batch)
+    if left_out:  # they have no ids, so only a time can be at fault
+        raise _wrong("time", start + min(left_out), f"a time within {years:g} years of the pool's latest")
+    resolve(registry, batch)
+    return rate(registry, batch)
+
+
+def _copy_out(chunk: ChangeBatch, rated: RatedArrays, part: slice) -> None:
+    changes = chunk.changes.reshape(rated.after[part].shape)
+    rated.expected[part] = changes["expected"][:, 0]
+    for field in ("delta", "after", "sigma"):
+        getattr(rated, field)[part] = changes[field]
+    if chunk.batch.has_stand_ins:  # who are forgotten players, and have no rating
+        are_guests = (chunk.batch.seats["player"] == NOBODY).reshape(changes.shape)
+        rated.after[part][are_guests] = rated.sigma[part][are_guests] = np.nan
+
+
+def _wrong(field: str, match: int, wanted: str) -> Refused:
+    return Refused("invalid-field", f"`{field}` is wrong in match {match}: give {wanted}.")
 
 
 def _require(field: str, valid: Array, wanted: str) -> None:
     if not valid.all():
-        raise Refused("invalid-field", f"`{field}` is wrong in match {np.argmin(valid)}: give {wanted}.")
+        raise _wrong(field, int(np.argmin(valid)), wanted)
 
 
 def _column(field: str, values: ArrayLike, count: int) -> Array:
@@ -115,10 +133,15 @@ def _column(field: str, values: ArrayLike, count: int) -> Array:
 
 def _seconds(time: ArrayLike | None, count: int) -> Array:
     times = np.asarray(np.nan if time is None else time)
-    if times.dtype.kind == "M":
+    are_dates = times.dtype.kind == "M"
+    if are_dates:
         times = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     seconds = _column("time", times, count)
     _require("time", ~((seconds < -6e10) | (seconds > LAST_S)), "Unix seconds or datetime64")
+    if not are_dates:
+        suspects = np.unique(seconds[((seconds > 1.9e7) & (seconds < 2.1e7)) | (seconds > 1.9e11)])
+        if run_together := list(filter(is_a_date_in_digits, suspects.tolist())):
+            _require("time", seconds != run_together[0], "Unix seconds or datetime64, and not a date run together")
     return np.where(seconds == 0, np.nan, seconds)
 
 
@@ -152,4 +175,4 @@ def _number_players(first: ArrayLike, second: ArrayLike) -> tuple[list[str], Arr
     ordered = codes if ids.shape[1] == 2 else np.sort(codes)
     if (twice := ordered[:, 1:] == ordered[:, :-1]).any():
         raise Refused("duplicate-player", f"Match {np.argmax(twice.any(axis=1))} lists a player twice: list each once.")
-    return names, codes, first_size
+    return names, codes.astype(np.int32), first_size

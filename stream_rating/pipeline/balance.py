@@ -16,7 +16,7 @@ from stream_rating.model import parameters
 from stream_rating.model.state import DAY_S
 from stream_rating.model.steps.forecast import practice
 from stream_rating.pipeline import splits
-from stream_rating.pipeline.predict import pool_to_read, predict
+from stream_rating.pipeline.predict import predict
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.terms import rows_of
@@ -35,6 +35,7 @@ class Balance(Struct):
     expected: list[float]
     quality: float
     unknown: list[str]
+    unseen: list[str]
 
 
 def balance(registry: Registry, name: str, question: bytes, context: Mapping[str, str] = {}) -> Balance:
@@ -54,9 +55,11 @@ def balance(registry: Registry, name: str, question: bytes, context: Mapping[str
         raise Refused("too-many-players", f"`parties` may hold {MAX_PLAYERS} players at most.")
     check_line_up(Match(teams=parties))
     context = as_context({**context, **(asked.context or {})})
-    registry, pool = pool_to_read(registry, name)
-    learnt, model = parameters.learnt(pool.record), pool.model
-    leads = np.array([sum(_lead(registry, pool, learnt, context, each) for each in party) for party in parties])
+    with registry.attempts.trial():  # the pool may be new
+        pool = registry.pool_for(name)
+        model = pool.model
+        learnt = parameters.learnt(pool.record)
+        leads = np.array([sum(_lead(registry, pool, learnt, context, each) for each in party) for party in parties])
     answers = []
     for dealt in splits.fairest(
         np.array(list(map(len, parties))), leads, asked.teams, model.extra_player, model.team == "mean"
@@ -66,7 +69,7 @@ def balance(registry: Registry, name: str, question: bytes, context: Mapping[str
             for team in range(asked.teams)
         ]
         made = predict(registry, Match(pool=name, teams=teams), context, with_stakes=False)
-        answers.append(Balance(teams, made.expected, made.quality, made.unknown))
+        answers.append(Balance(teams, made.expected, made.quality, made.unknown, made.unseen))
     return min(answers, key=lambda answer: max(answer.expected) - min(answer.expected))
 
 

@@ -1,37 +1,43 @@
-"""Runs events through the stages in order. The results never depend on where batches and steps end."""
+"""Runs events through the stages in order. The results never depend on where batches and steps end.
 
+Each batch of matches, and each part of a control event, is one attempt: it is applied whole, or it changes nothing.
+"""
+
+import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
 
-from stream_rating.contract.errors import Refused, TryAgain
+from stream_rating.contract.errors import Refused, TryAgain, quoted
 from stream_rating.contract.events import Match
 from stream_rating.contract.outcomes import Outcome
-from stream_rating.model.state import UNSAVED
 from stream_rating.pipeline import cost
 from stream_rating.pipeline.admit import admit
-from stream_rating.pipeline.batch import MatchBatch, add_seats, check_no_alias_twice, from_events
+from stream_rating.pipeline.batch import MatchBatch, from_events
 from stream_rating.pipeline.check import read_event
 from stream_rating.pipeline.controls import CONTROLS
 from stream_rating.pipeline.controls.base import Control, Effect, Job, unknown_pool
-from stream_rating.pipeline.rate import as_outcomes, rate
-from stream_rating.pool import ids
-from stream_rating.pool.pool import DRAFT, Pool
+from stream_rating.pipeline.decode import Decoder
+from stream_rating.pipeline.outcomes import SURELY_SMALL, as_outcomes, in_pieces
+from stream_rating.pipeline.rate import not_finite, rate
+from stream_rating.pipeline.resolve import resolve
+from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
+log = logging.getLogger(__name__)
+
 Emit = Callable[[list[Outcome]], object] | None  # with None, no match's outcome is made
-_SALTS = {name: salt for salt, name in enumerate(CONTROLS, 1)}
 
 
 class Record(Protocol):
     @property
-    def value(self) -> bytes | Match | None:
-        """JSON or, from a table, a match that has been checked."""
+    def value(self) -> bytes | Match | Control | None:
+        """JSON, or an event that has been checked already, as those from tables and old journals are."""
 
     @property
     def timestamp(self) -> int:
@@ -41,7 +47,7 @@ class Record(Protocol):
 class Sent(msgspec.Struct, gc=False):
     """A minimal `Record`, for events that do not come from Kafka."""
 
-    value: bytes | Match | None
+    value: bytes | Match | Control | None
     timestamp: int = 0
 
 
@@ -61,26 +67,46 @@ class Step:
     forwards: list[tuple[int, str]] = field(default_factory=list)  # each with its pool, which another shard has
     waits_for: TryAgain | None = None  # why the next record could not be transformed yet
 
+    def refuse(self, place: int, refusal: Refused) -> None:
+        self.refusals.append((place, refusal.with_traceback(None)))
+
+
+class _Waiting(msgspec.Struct, gc=False):
+    """Matches that wait to be rated together, each with its record's timestamp and its place in the run."""
+
+    matches: list[Match] = []
+    stamps: list[int] = []
+    places: list[int] = []
+
+    def part(self, which: slice) -> "_Waiting":
+        return _Waiting(self.matches[which], self.stamps[which], self.places[which])
+
 
 class Pipeline:
-    def __init__(self, registry: Registry, is_ours: Callable[[str], bool] = lambda _: True) -> None:
-        self.registry, self._is_ours = registry, is_ours
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self.is_ours: Callable[[str], bool] = lambda pool: True  # a record of any other pool is to be forwarded
         self.job: Job | None = None  # an unfinished control event, which holds up all further records
+        self.decode = Decoder(names_ignored_fields=True).decode
 
     def run(self, records: Iterable[Record], emit: Emit, budget: float | None = None) -> Step:
         """Takes records until they end or their cost passes the budget, and hands the outcomes to `emit` in batches.
 
         Call it again while any records are left, or there is a `job`.
         """
-        step, known, budget = Step(), self.registry.pools, cost.STEP if budget is None else budget
-        matches, pools, stamps, places = list[Match](), list[Pool](), list[int](), list[int]()
-        spent = self._work_on_job(step, emit, budget) if self.job else 0
+        step = Step()
+        budget = cost.STEP if budget is None else budget
+        known = self.registry.by_name
+        waiting = _Waiting()
+        spent = self._work_on_job(step, emit, budget)
         batch_ends = spent + cost.BATCH
 
         def end_batch() -> None:
-            if matches:
-                self._rate_matches(from_events(matches, pools, stamps), places, step, emit)
-                del matches[:], pools[:], stamps[:], places[:]
+            nonlocal waiting
+            if waiting.matches:
+                full = waiting
+                waiting = _Waiting()
+                self._rate_or_halve(full, step, emit)
 
         try:
             for place, record in enumerate(records):
@@ -89,122 +115,160 @@ class Pipeline:
                     if spent >= budget:
                         break
                     batch_ends = spent + cost.BATCH
-                step.taken, value = place + 1, record.value
-                stamp, is_checked = record.timestamp, type(value) is Match
-                spent += cost.LINE if is_checked else len(value or b"")  # type: ignore[arg-type]
+                step.taken = place + 1
+                event: Any = record.value
                 try:
-                    event: Any = value if is_checked else read_event(value, stamp)
-                    pool = known.get(event.pool)
-                    if pool is None and not self._is_ours(event.pool):
-                        step.forwards.append((place, event.pool))
-                    elif type(event) is Match:
-                        if pool is None or len(event.teams) > 2 or pool.needs_check:
-                            pool = self.pool_for(event, end_batch)
-                            spent += cost.beyond_its_bytes(event, pool)
-                        matches.append(event)
-                        pools.append(pool)
-                        stamps.append(stamp)
-                        places.append(place)
+                    if type(event) is bytes or event is None:
+                        spent += len(event or b"")
+                        event = read_event(event, record.timestamp, self.decode)
                     else:
-                        assert isinstance(event, Control)
+                        spent += cost.LINE
+                    pool = known.get(event.pool)
+                    if pool is None and not self.is_ours(event.pool):
+                        step.forwards.append((place, event.pool))
+                    elif isinstance(event, Match):
+                        if pool is None or len(event.teams) > 2 or pool.rule.dense:
+                            spent += self._prepare_for(event, pool, end_batch)
+                        waiting.matches.append(event)
+                        waiting.stamps.append(record.timestamp)
+                        waiting.places.append(place)
+                    else:
                         end_batch()
-                        if (outcome := self.start(event)) is None:
+                        outcomes = self.start(event)
+                        if not outcomes:
                             step.repeats.append(place)
-                        else:
-                            spent += self._emit_control(outcome, step, emit)
-                            spent += self._work_on_job(step, emit, budget - spent)
+                        spent += self._emit_control(outcomes, step, emit)
+                        spent += self._work_on_job(step, emit, budget - spent)
                 except Refused as refusal:
-                    step.refusals.append((place, refusal.with_traceback(None)))
+                    step.refuse(place, refusal)
                     spent += cost.LINE
         finally:  # even if the caller's iterator fails, the matches that it gave count
             end_batch()
-        step.left_out, self.registry.terms.left_out = self.registry.terms.left_out, step.left_out
+        step.left_out = +self.registry.terms.left_out
+        self.registry.terms.left_out.clear()
         step.refusals.sort(key=lambda refused: refused[0])
         return step
 
-    def pool_for(self, match: Match, end_batch: Callable[[], None] = lambda: None) -> Pool:
-        """Finds or adds the match's pool, if that has room for it. Nothing else can refuse a pool's first match."""
-        pool = self.registry.find_or_draft(match.pool)
-        self.registry.models.check_allowed(pool.name)
-        if pool.rule.dense:
+    def _prepare_for(self, match: Match, pool: Pool | None, end_batch: Callable[[], None]) -> int:
+        """For a match that is not a plain one of a known pool. Returns its cost, beyond its bytes."""
+        if pool is None:
+            self.registry.models.check_allowed(match.pool)
+        rule = pool.rule if pool else self.registry.models[match.pool].spec
+        if rule.dense:  # it must be alone, and its cost will end the next batch too
             end_batch()
-            pool.check_size(sum(map(len, match.teams)), chain.from_iterable(match.teams))
-        if pool.aliases:
-            check_no_alias_twice(self.registry, pool, match)
-        if pool.number == DRAFT:
-            self.registry.check_room()
-        return self.registry.add(pool)
+        return cost.beyond_its_bytes(match, rule, len(pool.slots) if pool else 0)
+
+    def _rate_or_halve(self, waiting: _Waiting, step: Step, emit: Emit) -> None:
+        """A refusal after admission takes back its whole batch, which is then halved until the cause stands alone."""
+        registry = self.registry
+        try:
+            with registry.attempts:
+                known = registry.by_name
+                pools = [known.get(match.pool) or registry.pool_for(match.pool) for match in waiting.matches]
+                batch = from_events(waiting.matches, pools, waiting.stamps)
+                left_out, late = admit(registry, batch)
+                outcomes = self._rate_admitted(batch, emit is not None) if batch.events else []
+        except Refused as refusal:
+            if len(waiting.matches) == 1:
+                step.refuse(waiting.places[0], refusal)
+            else:
+                middle = len(waiting.matches) // 2
+                self._rate_or_halve(waiting.part(slice(middle)), step, emit)
+                self._rate_or_halve(waiting.part(slice(middle, None)), step, emit)
+            return
+        for at, why in left_out.items():
+            if why is None:
+                step.repeats.append(waiting.places[at])
+            else:
+                step.refuse(waiting.places[at], why)
+        step.matches += len(batch.events)
+        step.late += late
+        step.has_unnamed |= not batch.matches["digest"].all()
+        if emit and outcomes:
+            emit(outcomes)
+
+    def _rate_admitted(self, batch: MatchBatch, needs_outcomes: bool) -> list[Outcome]:
+        resolve(self.registry, batch)
+        rated = rate(self.registry, batch)
+        # Whether a match is refused must not depend on who reads the outcomes, so a large one's is made in any case.
+        if needs_outcomes or batch.matches["seats"].max() > SURELY_SMALL:
+            return as_outcomes(self.registry, rated)
+        return []
 
     def rate_one(self, match: Match) -> Outcome | None:
         """A batch of one, without the bookkeeping of a step. Returns None for a repeat, and raises `Refused`."""
-        if (pool := self.registry.pools.get(match.pool)) is None or pool.needs_check:
-            pool = self.pool_for(match)
-        left_out, _ = admit(self.registry, batch := from_events([match], [pool]))
-        if not left_out:
-            outcomes: list[Outcome] = []
-            self._rate_admitted(batch, outcomes.extend)
-            return outcomes[0]
-        if refusal := left_out[0]:
-            raise refusal
+        registry = self.registry
+        with registry.attempts:
+            batch = from_events([match], [registry.pool_for(match.pool)])
+            left_out, _ = admit(registry, batch)
+            if not left_out:
+                return self._rate_admitted(batch, True)[0]
+            if refusal := left_out[0]:
+                raise refusal
         return None
 
-    def _rate_matches(self, batch: MatchBatch, places: list[int], step: Step, emit: Emit) -> None:
-        left_out, late = admit(self.registry, batch)
-        step.matches, step.late = step.matches + len(batch.events), step.late + late
-        step.refusals += [(places[at], refusal) for at, refusal in left_out.items() if refusal]
-        step.repeats += [places[at] for at, refusal in left_out.items() if not refusal]
-        if batch.events:
-            step.has_unnamed |= not batch.matches["digest"].all()
-            self._rate_admitted(batch, emit)
+    def start(self, event: Control) -> list[Outcome]:
+        """Applies a control event, or its first part. Returns no outcome for a repeat, and raises `Refused`."""
+        registry = self.registry
+        with registry.attempts:
+            pool = registry.pool_for(event.pool)
+            if event.is_repeat(registry, pool):
+                return []
+            if not (pool.is_listed and event.only_removes):
+                registry.models.check_allowed(pool.name)
+            if not pool.is_listed and event.needs_pool():
+                raise unknown_pool(pool)
+            event.time = event.time or pool.latest
+            outcomes = self._apply_part(Job(event), pool)
+            event.remember(registry, pool)
+            return outcomes
 
-    def _rate_admitted(self, batch: MatchBatch, emit: Emit) -> None:
-        add_seats(self.registry, batch)
-        rated = rate(self.registry, batch)
-        if emit:
-            emit(as_outcomes(self.registry, rated))
-
-    def start(self, event: Control) -> Outcome | None:
-        """Applies a control event, or its first part. Returns None for a repeat, and raises `Refused`."""
-        registry, pool = self.registry, self.registry.find_or_draft(event.pool)
-        name, digest = event.identity()
-        if name is not None:
-            key = ids.key_of(name, salt := _SALTS[event.type or ""])
-            if pool.number != DRAFT and (seen := registry.ids.find(pool.number, key)) is not None:
-                if seen["digest"] != digest:
-                    raise ids.clash(event.id, voided=False)
-                return None
-            # Under format 1's key, other content may be another event's, so only the same content counts.
-            earlier = None if pool.number == DRAFT else registry.ids.find(pool.number, ids.first_key_of(name, salt))
-            if earlier is not None and earlier["digest"] == digest:
-                return None
-        event.time = event.time or pool.latest
-        outcome = self._apply_part(Job(event), pool)
-        if name is not None:
-            registry.ids.add(pool.number, key, digest)
-        return outcome
-
-    def resume(self) -> Outcome:
+    def resume(self) -> list[Outcome]:
         """Applies the next part of the job."""
         assert self.job
-        return self._apply_part(self.job, self.registry.find_or_draft(self.job.event.pool))
+        job = self.job
+        pool = self.registry.by_name[job.event.pool]
+        try:
+            with self.registry.attempts:
+                return self._apply_part(job, pool)
+        except Refused as refusal:  # no part should be refused but the first, and this one must not hold up the shard
+            log.error("The %s in pool %s ended early: %s", job.event.type, quoted(pool.name), refusal)
+            with self.registry.attempts:
+                self.registry.pool_rows.write(pool.number)
+                return self._outcomes_of(job.event, pool, Effect())
 
-    def _apply_part(self, job: Job, pool: Pool) -> Outcome:
-        event, effect = job.event, self._effect_of(job, pool)
-        self.job = None if effect.resume_at is None else Job(event, effect.resume_at)
-        record = pool.record
-        record["seq"], record["segment"] = record["seq"] + 1, UNSAVED
-        outcome = Outcome(1, event.type, event.id, pool.name, pool.model.epoch, pool.seq, event.time, meta=event.meta)
-        return replace(outcome, changes=list(effect.changes), more=bool(self.job), **effect.fields)
+    def _apply_part(self, job: Job, pool: Pool) -> list[Outcome]:
+        self.registry.pool_rows.write(pool.number)
+        return self._outcomes_of(job.event, pool, self._effect_of(job, pool))
 
     def _effect_of(self, job: Job, pool: Pool) -> Effect:
+        """A `History` overrides this, to correct the matches that it has gathered."""
         event: Control = job.event
-        if job.resume_at:  # it was accepted already
-            return event.apply(self.registry, pool, job.resume_at)
-        if pool.name not in self.registry.pools or not event.only_removes:
-            self.registry.models.check_allowed(pool.name)
-        if pool.name not in self.registry.pools and event.needs_pool:
-            raise unknown_pool(pool)
         return event.apply(self.registry, pool, job.resume_at)
+
+    def _outcomes_of(self, event: Control, pool: Pool, effect: Effect) -> list[Outcome]:
+        if not all(math.isfinite(line.after + (line.sigma or 0)) for line in effect.changes):
+            raise not_finite()
+        self.registry.attempts.reversals.append((setattr, self, "job", self.job))
+        self.job = None if effect.resume_at is None else Job(event, effect.resume_at)
+        whole = Outcome(
+            v=1,
+            type=event.type or "",
+            id=event.id,
+            pool=pool.name,
+            epoch=pool.model.epoch,
+            seq=0,
+            time=event.time,
+            changes=list(effect.changes),
+            meta=event.meta,
+            more=bool(self.job),
+        )
+        outcomes = list(in_pieces(replace(whole, **effect.fields)))
+        record = pool.record
+        for outcome in outcomes:
+            record["seq"] += 1
+            outcome.seq = int(record["seq"])
+        return outcomes
 
     def _work_on_job(self, step: Step, emit: Emit, budget: float) -> int:
         """Returns the cost, which passes the budget if the job is still not done."""
@@ -213,13 +277,15 @@ class Pipeline:
             spent += self._emit_control(self.resume(), step, emit)
         return spent
 
-    def _emit_control(self, outcome: Outcome, step: Step, emit: Emit) -> int:
-        step.controls, step.unmatched_voids = step.controls + 1, step.unmatched_voids + (not outcome.found)
-        if emit:
-            emit([outcome])
-        kind = CONTROLS[outcome.type]
-        return (
-            kind.cost
-            + kind.log_scans * self.registry.match_log.count // cost.ROWS_SCANNED
-            + cost.LINE * len(outcome.changes)
-        )
+    def _emit_control(self, outcomes: list[Outcome], step: Step, emit: Emit) -> int:
+        """Returns what making them cost."""
+        spent = 0
+        for outcome in outcomes:
+            step.controls += 1
+            step.unmatched_voids += not outcome.found
+            if emit:
+                emit([outcome])
+            kind = CONTROLS[outcome.type]
+            scanned = kind.log_scans * self.registry.match_log.count
+            spent += kind.cost + scanned // cost.ROWS_SCANNED + cost.LINE * len(outcome.changes)
+        return spent

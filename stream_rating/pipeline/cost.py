@@ -1,8 +1,8 @@
 """Estimates of the work that events take, by which a step is bounded. The unit is a byte of input, or about 0.1 µs."""
 
 from stream_rating.contract.events import Match
+from stream_rating.contract.rules import RuleSpec
 from stream_rating.model.state import MAX_BLOCK
-from stream_rating.pool.pool import Pool
 
 STEP = 3_000_000  # a step ends here, so that it delays neither its commit, nor other shards, nor the group's heartbeats
 BATCH = 40_000  # a batch ends here, so that its objects stay in the processor's cache
@@ -10,11 +10,12 @@ ROWS_SCANNED = 10  # of the match log, for one unit
 LINE = 50  # of the ledger
 
 
-def beyond_its_bytes(match: Match, pool: Pool) -> int:
+def beyond_its_bytes(match: Match, rule: RuleSpec, pool_size: int) -> int:
     """Estimates the cost of rating a match, on top of its size in bytes. It grows with the pairs of teams compared."""
-    pairs, seats = len(match.teams) * (len(match.teams) - 1) // 2, sum(map(len, match.teams))
-    if pool.rule.dense:
-        players = len(pool.slots) + seats
+    pairs = len(match.teams) * (len(match.teams) - 1) // 2
+    seats = sum(map(len, match.teams))
+    if rule.dense:
+        players = pool_size + seats
         return BATCH + players * LINE + (pairs + players // 3) * players**2 // 50
-    terms = 0 if match.v != 2 else seats * len(match.context or ()) + sum(map(len, match.features or ()))
+    terms = seats * len(match.context or ()) + sum(map(len, match.features or ()))
     return terms * len(match.teams) // 2 + pairs * (5 + (seats**2 // 16 if seats <= MAX_BLOCK else 0))

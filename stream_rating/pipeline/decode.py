@@ -1,8 +1,11 @@
 """The first stage: a record's bytes to a typed event, or to a refusal that names the field and what to send instead."""
 
 import json
+import logging
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -13,31 +16,84 @@ from stream_rating.contract.events import MAX_DEPTH, MAX_RECORD_BYTES, Header, M
 from stream_rating.pipeline.controls import CONTROLS
 from stream_rating.pipeline.controls.base import Control
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_decode_match = msgspec.json.Decoder(Match).decode
+MATCH_FIELDS = frozenset(Match.__struct_fields__)
+_MOST_NAMED = 100  # fields that are ignored
+_PLAIN_NAME = re.compile(r'[^"\\\x00-\x1f]{1,256}')  # which msgspec takes for a field's
+_decode_any_match = msgspec.json.Decoder(Match).decode
 _TOO_SHORT_TO_BE_DEEP = 2 * MAX_DEPTH
 _NOT_A_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
 *_TYPES, _LAST_TYPE = "match", *CONTROLS
 _HINTS = {"v": "leave it out, or send 1 or 2", "type": f"use {', '.join(_TYPES)} or {_LAST_TYPE}"}
 
 
-def decode(value: bytes | None) -> Match | Control:
-    """The event in one record. Whatever the bytes, it raises nothing but `Refused`."""
-    if not value:
-        raise Refused("empty", "The record is empty: send one JSON object.")
-    if len(value) > _TOO_SHORT_TO_BE_DEEP:
-        if len(value) > MAX_RECORD_BYTES:
-            raise Refused("too-large", f"The record is over {MAX_RECORD_BYTES:,} bytes: send less in each.")
-        if value.count(b"[") + value.count(b"{") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
-            raise Refused("too-deep", f"The record nests more than {MAX_DEPTH} levels: flatten it.")
+class Decoder:
+    """Decodes records. A match's unknown fields are ignored, but each can be named once in the log, so that a typo shows.
+
+    For that it refuses unknown fields at first, and takes each as known once it has named it. So records cost no more.
+    """
+
+    def __init__(self, names_ignored_fields: bool = False) -> None:
+        self._named: list[str] = []
+        self._decode_match = _decoder_that_knows(()) if names_ignored_fields else _decode_any_match
+
+    def decode(self, value: bytes | None) -> Match | Control:
+        """The event in one record. Whatever the bytes, it raises nothing but `Refused`."""
+        if not value:
+            raise Refused("empty", "The record is empty: send one JSON object.")
+        if len(value) > _TOO_SHORT_TO_BE_DEEP:
+            if len(value) > MAX_RECORD_BYTES:
+                raise Refused("too-large", f"The record is over {MAX_RECORD_BYTES:,} bytes: send less in each.")
+            if value.count(b"[") + value.count(b"{") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+                raise Refused("too-deep", f"The record nests more than {MAX_DEPTH} levels: flatten it.")
+        try:
+            match: Match = self._decode_match(value)  # most events are matches, so that is tried first
+        except (msgspec.DecodeError, ValueError):
+            event = _decode_as(_type_of(_decode_as(Header, value)), value)
+            if isinstance(event, Match):
+                self._name_ignored(value)
+            return event
+        if match.type is None and match.v is None:
+            return match
+        kind = _type_of(match)
+        return match if kind is Match else _decode_as(kind, value)
+
+    def _name_ignored(self, value: bytes) -> None:
+        new = [name for name in ignored_fields(value) if name not in self._named]
+        for name in new[: _MOST_NAMED - len(self._named)]:
+            self._named.append(name)
+            log.warning("Matches have a field %s, which is ignored.%s", quoted(name), did_you_mean_a_field(name))
+        if new and len(self._named) < _MOST_NAMED:
+            self._decode_match = _decoder_that_knows(tuple(filter(_PLAIN_NAME.fullmatch, self._named)))
+        elif len(self._named) == _MOST_NAMED:
+            self._decode_match = _decode_any_match
+
+
+@lru_cache(maxsize=32)
+def _decoder_that_knows(names: tuple[str, ...]) -> Any:
+    """Decodes a match that has no other fields than its own and these."""
+    fields = [(f"ignored_{at}", msgspec.Raw, msgspec.field(default=None, name=name)) for at, name in enumerate(names)]
+    kind = msgspec.defstruct("Match", fields, bases=(Match,), forbid_unknown_fields=True)
+    return msgspec.json.Decoder(kind).decode
+
+
+def ignored_fields(value: bytes) -> list[str]:
+    """The names in a match's record that are not a match's fields."""
     try:
-        match = _decode_match(value)  # most events are matches, so that is tried first
-    except (msgspec.DecodeError, ValueError):
-        return _decode_as(_type_of(_decode_as(Header, value)), value)
-    if (match.type is None and match.v is None) or (kind := _type_of(match)) is Match:
-        return match
-    return _decode_as(kind, value)
+        return [name for name in msgspec.json.decode(value, type=dict[str, msgspec.Raw]) if name not in MATCH_FIELDS]
+    except (msgspec.DecodeError, ValueError):  # a name is not UTF-8
+        return []
+
+
+def did_you_mean_a_field(name: str) -> str:
+    """A sentence that names the nearest of a match's fields, or nothing."""
+    near = get_close_matches(name.casefold()[:100], MATCH_FIELDS, 1, 0.7)
+    return f" Did you mean `{near[0]}`?" if near else ""
+
+
+decode = Decoder().decode
 
 
 def as_record(event: Mapping[str, Any]) -> bytes:

@@ -20,7 +20,12 @@ _MAX_REFUSAL_BYTES = 3 * MAX_RECORD_BYTES
 
 
 def to_json(value: Any) -> bytes:
-    return orjson.dumps(value, msgspec.structs.asdict, orjson.OPT_UTC_Z)
+    """Users' own JSON, such as `meta`, must come as a `msgspec.Raw`, since orjson refuses integers over 64 bits."""
+    return orjson.dumps(value, _for_orjson, orjson.OPT_UTC_Z)
+
+
+def _for_orjson(value: Any) -> Any:
+    return orjson.Fragment(bytes(value)) if isinstance(value, msgspec.Raw) else msgspec.structs.asdict(value)
 
 
 def to_json_lines(values: Iterable[Any]) -> bytes:

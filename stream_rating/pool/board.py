@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from stream_rating.contract.fields import from_seconds
+from stream_rating.contract.ids_and_times import from_seconds
 from stream_rating.model import parameters
 from stream_rating.model.state import DAY_S, SCALE, Array
-from stream_rating.pool.careers import CAREER
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.terms import rows_of
 
 CONSERVATIVE_SIGMAS = 2
 _LOOK_UPS_FOR_A_SORT = 200
+_CAREER = ("results", "placed_at", "peak", "last_played", "trend", "hidden")
 
 
 class Standing(Struct):
@@ -57,17 +57,15 @@ class Snapshot:
     """
 
     def __init__(self, registry: Registry, pool: Pool, slots: Sequence[int], context: Mapping[str, str] = {}) -> None:
-        self._names, self._profiles, self._provisional_games = (
-            registry.names,
-            registry.profiles,
-            pool.model.provisional_games,
-        )
-        self.slots, players = np.array(slots, np.intp), registry.state.players
+        self._names = registry.names
+        self._profiles = registry.profiles
+        self._provisional_games = pool.model.provisional_games
+        self.slots = np.array(slots, np.intp)
+        players = registry.state.players
         self.rating: Array = players["rating"][:, 0][self.slots]
         self.sigma: Array = players["sigma"][self.slots]
         self.games: Array = players["games"][self.slots]
-        # numpy copies records field by field, and opaque ones far faster.
-        self.careers: Array = registry.careers.view(f"V{CAREER.itemsize}")[self.slots].view(CAREER)
+        self.careers: dict[str, Array] = {name: players[name][self.slots] for name in _CAREER}
         self.add_offsets(registry, pool, context)
 
     def add_offsets(self, registry: Registry, pool: Pool, context: Mapping[str, str]) -> None:
@@ -83,7 +81,7 @@ class Snapshot:
 
     def standings_at(self, rows: Array, ranks: Array, total: int) -> list[Standing]:
         """These rows, given their ranks among so many players. One who was forgotten meanwhile is left out."""
-        careers, found = self.careers[rows], []
+        found = []
         columns = [
             self.slots[rows],
             self.rating[rows],
@@ -92,20 +90,35 @@ class Snapshot:
             self.games[rows],
             self.is_provisional(rows),
         ]
-        columns += [careers[name] for name in ("hidden", "results", "last_played", "trend")]
-        columns.append(np.maximum(np.where(careers["has_peak"], careers["peak"], -math.inf), self.rating[rows]))
+        columns += [self.careers[name][rows] for name in ("hidden", "results", "last_played", "trend")]
+        peaks = self.careers["peak"][rows]
+        columns.append(np.where(peaks > -math.inf, peaks, self.rating[rows]))  # until they have played
         for slot, rating, sigma, rank, games, provisional, hidden, results, played, trend, peak in zip(
             *(column.tolist() for column in columns), strict=True
         ):
-            if (player := self._names[slot]) is not None:
-                profile, percentile = self._profiles[slot], max(0, 100 * (total - rank + 1) / max(total, 1))
-                found.append(
-                    Standing(
-                        player, rating, None if math.isnan(sigma) else sigma, None if hidden else rank, games, provisional,
-                        profile.name, dict(profile.tags), hidden, None if hidden else percentile,
-                        results[0], results[1], results[2], peak, from_seconds(played or math.nan), trend,
-                    )
-                )  # fmt: skip
+            player = self._names[slot]
+            if player is None:
+                continue
+            profile = self._profiles.of(slot)
+            standing = Standing(
+                player=player,
+                rating=rating,
+                sigma=None if math.isnan(sigma) else sigma,
+                rank=None if hidden else rank,
+                games=games,
+                provisional=provisional,
+                name=profile.name,
+                tags=dict(profile.tags),
+                hidden=hidden,
+                percentile=None if hidden else max(0, 100 * (total - rank + 1) / max(total, 1)),
+                wins=results[0],
+                draws=results[1],
+                losses=results[2],
+                peak=peak,
+                last_played=from_seconds(played or math.nan),
+                trend=trend,
+            )
+            found.append(standing)
         return found
 
 
@@ -116,7 +129,7 @@ class Board(Snapshot):
         self, registry: Registry, pool: Pool, with_hidden: bool = False, context: Mapping[str, str] = {}
     ) -> None:
         members = np.array(pool.members, np.intp)
-        shown = members if with_hidden else members[~registry.careers["hidden"][members]]
+        shown = members if with_hidden else members[~registry.state.players["hidden"][members]]
         super().__init__(registry, pool, shown, context)  # type: ignore[arg-type]
         self.seq, self.context, self._latest_s = pool.seq, context, float(pool.record["latest"])
         self._look_ups = 0
@@ -129,7 +142,7 @@ class Board(Snapshot):
 
     @cached_property
     def _descending(self) -> Array:
-        return (-self.rating).take(self.order[~self.careers["hidden"][self.order]])  # type: ignore[no-any-return]
+        return (-self.rating).take(self.order[~self.careers["hidden"][self.order]])
 
     def sort(self) -> None:
         self._descending  # noqa: B018
@@ -184,11 +197,7 @@ class Board(Snapshot):
     def _searchable(self) -> Any:
         import polars
 
-        names, profiles = self._names, self._profiles.by_slot
-        texts = (
-            f"{names[slot]}\0{own.name or ''}" if (own := profiles.get(slot)) else names[slot] or ""
-            for slot in self.slots.tolist()
-        )
+        texts = (f"{self._names[slot] or ''}\0{self._profiles.of(slot).name or ''}" for slot in self.slots.tolist())
         return polars.Series([text.casefold() for text in texts], dtype=polars.String)
 
     def standings(self, rows: Array) -> list[Standing]:

@@ -3,17 +3,8 @@
 import math
 
 from stream_rating.model.compiled.jit import step
-from stream_rating.model.state import Array, Record, record_type
+from stream_rating.model.state import Array, Record
 
-CAREER = record_type(
-    ("results", ("u4", 3)),  # how many wins, draws and losses
-    ("placed_at", "u4"),  # the count of games at which a season's placements end
-    ("peak", "f8"),  # the highest published rating, once `has_peak`
-    ("last_played", "f8"),  # Unix seconds, or 0
-    ("trend", "f4"),  # the sum of deltas, each of which fades with every later game
-    ("placements", "u2"),  # how many games those are
-    ("has_peak hidden", "?"),
-)
 WIN, DRAW, LOSS, UNKNOWN = range(4)
 FADE = 0.9  # so the trend weighs ten games in all
 
@@ -31,24 +22,45 @@ def result_of(seats: Array, first: int, count: int) -> tuple[float, int]:
 
 
 @step
-def note_game(career: Record, match: Record, change: Record, result: int) -> None:
-    career.results[result] += 1
-    career.peak, career.has_peak = max(career.peak, change.after) if career.has_peak else change.after, True
-    career.trend = FADE * career.trend + change.delta
-    change.provisional |= change.games < career.placed_at
-    if match.time > career.last_played or (career.last_played == 0 and not math.isnan(match.time)):
-        career.last_played = match.time
-    elif career.last_played > match.clock:  # it was a stray date
-        career.last_played = match.clock
+def note_game(player: Record, match: Record, change: Record, result: int) -> None:
+    player.results[result] += 1
+    player.peak = max(player.peak, change.after)
+    player.trend = FADE * player.trend + change.delta
+    if match.time > player.last_played or (player.last_played == 0 and not math.isnan(match.time)):
+        player.last_played = match.time
+    elif player.last_played > match.clock:  # it was a stray date
+        player.last_played = match.clock
 
 
-def joined(ours: Record, theirs: Record, games: int, their_games: int) -> Record:
-    """One career for two accounts that are merged."""
-    both = ours.copy()
-    both["results"] += theirs["results"]
-    both["trend"] = (ours["trend"] * games + theirs["trend"] * their_games) / max(games + their_games, 1)
-    both["peak"] = max([each["peak"] for each in (ours, theirs) if each["has_peak"]], default=0)
-    both["last_played"] = max([each["last_played"] for each in (ours, theirs) if each["last_played"]], default=0)
-    both["has_peak"], both["hidden"] = ours["has_peak"] or theirs["has_peak"], ours["hidden"] or theirs["hidden"]
-    both["placed_at"] += their_games if ours["placed_at"] > games else 0
-    return both
+def join(ours: Record, theirs: Record) -> None:
+    """Adds to our career that of an account which is merged into ours."""
+    games = int(ours["games"])
+    their_games = int(theirs["games"])
+    ours["games"] = games + their_games
+    ours["results"] += theirs["results"]
+    ours["trend"] = (ours["trend"] * games + theirs["trend"] * their_games) / max(games + their_games, 1)
+    ours["peak"] = max(ours["peak"], theirs["peak"])
+    ours["last_played"] = max([each["last_played"] for each in (ours, theirs) if each["last_played"]], default=0)
+    ours["hidden"] |= theirs["hidden"]
+    if ours["placed_at"] > games:
+        ours["placed_at"] += their_games
+
+
+def take_back_result(player: Record, seat: Record) -> None:
+    if seat["result"] != UNKNOWN and player["results"][seat["result"]]:
+        player["results"][seat["result"]] -= 1
+
+
+def take_back(player: Record, seat: Record, later_games: int) -> None:
+    """Takes a logged seat out of the rest of its player's career. The peak is an estimate if they have played since."""
+    if player["placed_at"] and int(seat["games"]) + int(player["placements"]) <= player["placed_at"]:
+        player["placed_at"] -= 1  # the match came before the season, so it was no placement game
+    if seat["result"] == UNKNOWN:  # it was rated before careers were kept
+        return
+    trend = player["trend"] - seat["delta"] * FADE**later_games
+    player["trend"] = trend if later_games else trend / FADE
+    if player["peak"] > seat["peak_before"]:
+        without_it = player["peak"] - max(seat["delta"], 0) if later_games else -math.inf
+        player["peak"] = max(seat["peak_before"], without_it)
+    if player["last_played"] == seat["time"]:
+        player["last_played"] = seat["played_before"]

@@ -7,7 +7,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_rating.contract.outcomes import Change
-from stream_rating.model import edits
 from stream_rating.model.state import Array
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
@@ -15,10 +14,8 @@ from stream_rating.pool.registry import Registry
 
 def lines(registry: Registry, pool: Pool, slots: Array, before: Array, by_result: bool = False) -> list[Change]:
     """A line for each of these players. The move from `before` is their `delta` if a result made it, or else their `drift`."""
-    players, settled = (
-        registry.state.players,
-        np.maximum(pool.model.provisional_games, registry.careers["placed_at"][slots]),
-    )
+    players = registry.state.players
+    settled = np.maximum(pool.model.provisional_games, players["placed_at"][slots])
     columns = (slots, before, players["rating"][slots, 0], players["sigma"][slots], players["games"][slots], settled)
     return [
         Change(
@@ -36,13 +33,6 @@ def lines(registry: Registry, pool: Pool, slots: Array, before: Array, by_result
     ]
 
 
-def note_peaks(registry: Registry, slots: Array) -> None:
-    """Counts these players' present ratings towards their peaks."""
-    careers, ratings = registry.careers, registry.state.players["rating"][slots, 0]
-    careers["peak"][slots] = np.where(careers["has_peak"][slots], np.maximum(careers["peak"][slots], ratings), ratings)
-    careers["has_peak"][slots] = True
-
-
 def summed(earlier: Iterable[Change], later: Iterable[Change]) -> list[Change]:
     """One line for each player, in the order of `later`, with what happened `earlier` counted as drift."""
     first: dict[str, Change] = {}
@@ -54,12 +44,12 @@ def summed(earlier: Iterable[Change], later: Iterable[Change]) -> list[Change]:
 
 def shift(registry: Registry, pool: Pool, slots: Array, points: Array, floor: float | None) -> list[Change]:
     """Adds points to these players, takes none of them through the floor, and returns their lines."""
-    state = registry.state
-    for slot in slots[state.players["width"][slots] == 0].tolist():  # yet to play, so a match would start them afresh
-        rating, sigma = state.players["rating"][slot, 0], state.players["sigma"][slot]
-        edits.place(state, pool.model, pool.number, pool.dense_members(), slot, rating, sigma)
-    before = state.players["rating"][slots, 0]
-    after = before + points if floor is None else np.maximum(before + points, np.minimum(before, floor))
-    edits.set_ratings(state, slots, after)
-    note_peaks(registry, slots)
+    players = registry.state.players
+    for slot in slots[players["width"][slots] == 0].tolist():  # yet to play, so a match would start them afresh
+        registry.players.place(pool, slot, players["rating"][slot, 0], players["sigma"][slot])
+    before = players["rating"][slots, 0]
+    after = before + points
+    if floor is not None:
+        after = np.maximum(after, np.minimum(before, floor))
+    registry.players.set_ratings(slots, after)
     return lines(registry, pool, slots, before)

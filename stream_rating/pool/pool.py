@@ -1,59 +1,75 @@
 """A pool: one set of players whose ratings can be compared."""
 
 from array import array
-from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_rating.contract.errors import Refused
-from stream_rating.contract.fields import from_seconds
+from stream_rating.contract.ids_and_times import from_seconds
 from stream_rating.contract.settings import Model
 from stream_rating.model import convergence, parameters
 from stream_rating.model.rules import dense
 from stream_rating.model.state import Array, Record, State
 from stream_rating.model.steps.forecast import practice
 
-DRAFT = -1  # the number of a pool until its first event is accepted
+
+class Term(NamedTuple):
+    """A context value, a numeric feature, or one value of a text feature."""
+
+    is_context: bool
+    name: str
+    value: str | None  # None for a numeric feature
+
+    def __str__(self) -> str:
+        kind = "context" if self.is_context else "feature"
+        return f"{kind} {self.name}" if self.value is None else f"{kind} {self.name}:{self.value}"
 
 
 class Pool:
-    """One pool. Its own data is in row `number` of the shard's arrays, and `slots` maps player ids to their rows."""
+    """One pool. Its own data is in row `number` of the shard's tables, and the rest here are indexes into those."""
 
     __slots__ = (
         "__weakref__",
         "_state",
         "aliases",
         "configured",
-        "contexts",
-        "effects",
+        "is_allowed",
+        "is_listed",
         "members",
         "model",
         "name",
-        "needs_check",
         "number",
         "rule",
         "slots",
+        "term_names",
+        "terms",
     )
 
-    def __init__(self, name: str, model: Model, state: State) -> None:
-        self.name, self.model, self.rule, self._state = name, model, model.spec, state
-        self.number = DRAFT
+    def __init__(self, name: str, number: int, model: Model, state: State) -> None:
+        self.name = name
+        self.number = number
+        self.model = model
+        self.rule = model.spec
         self.configured: dict[str, Any] = {}  # the settings that `configure` gave it, which overrule the app's
-        self.needs_check = (
-            True  # whether the pool itself may refuse a match: it is dense, has aliases, or is no longer allowed
-        )
-        self.slots: dict[str, int] = {}
-        self.aliases: dict[str, int] = {}  # the slots that merged accounts' ids now stand for
-        # The rows of its terms, by name and value. A numeric feature's value is None.
-        self.contexts: dict[tuple[str, str | None], int] = {}
-        self.effects: dict[tuple[str, str | None], int] = {}
+        self.is_allowed = True  # by `allowed_pools`
+        self.is_listed = False  # if not, it only keeps its `seq` and its ids for when an event is accepted into it
+        self.slots: dict[str, int] = {}  # by player
         self.members = array("i")  # the slots, in the order of joining, which is ascending
+        self.aliases: dict[str, int] = {}  # the slots that merged accounts' ids now stand for
+        self.terms: dict[Term, int] = {}  # their rows
+        # For features, and then for contexts: by name, the rows of its values.
+        self.term_names: tuple[dict[str, list[int]], dict[str, list[int]]] = {}, {}
+        self._state = state
+
+    @property
+    def has_contexts(self) -> bool:
+        return bool(self.term_names[True])
 
     @property
     def record(self) -> Record:
-        """The pool's POOL row. Do not keep it: the array moves when it grows."""
+        """The pool's row of POOLS. Do not keep it: the array moves when it grows."""
         return self._state.pools[self.number]
 
     @property
@@ -71,7 +87,7 @@ class Pool:
 
     @property
     def latest(self) -> datetime | None:
-        return None if self.number == DRAFT else from_seconds(self.record["latest"])
+        return from_seconds(self.record["latest"])
 
     def slot_of(self, player: str) -> int | None:
         """Finds a player by their id, or by that of an account which was merged into theirs."""
@@ -81,16 +97,13 @@ class Pool:
         """The slots that a match can change besides its own players': all under a dense rule, and otherwise none."""
         return np.array(self.members if self.rule.dense else (), np.intp)
 
-    def has_room(self, newcomers: int) -> bool:
-        return not self.rule.dense or len(self.slots) + newcomers <= dense.MAX_PLAYERS
-
-    def check_size(self, seats: int, entries: Iterable[object] = ()) -> None:
-        """Refuses a match, or newcomers among these entries, that a dense rule has no room for."""
+    def check_size(self, seats: int, newcomers: int = 0) -> None:
+        """Refuses a match, or newcomers, that a dense rule has no room for."""
         if not self.rule.dense:
             return
         if seats > dense.MAX_SEATS:
             raise Refused("too-many-players", f"The rule optimal takes {dense.MAX_SEATS} players in `teams` at most.")
-        if not self.has_room(sum(type(each) is str and self.slot_of(each) is None for each in entries)):
+        if len(self.slots) + newcomers > dense.MAX_PLAYERS:
             raise Refused(
                 "pool-full",
                 f"The rule optimal holds {dense.MAX_PLAYERS} players in a `pool`: use semi-optimal for more.",

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
-import numpy as np
 from msgspec import Struct
 
-from stream_rating.model.state import UNSAVED
+from stream_rating.pool.attempts import Attempts
+from stream_rating.pool.pool import Pool
+from stream_rating.pool.table import TextTable
 
 
 class Profile(Struct, frozen=True, omit_defaults=True):
@@ -17,25 +18,30 @@ class Profile(Struct, frozen=True, omit_defaults=True):
 NO_PROFILE = Profile()
 
 
-class Profiles:
-    def __init__(self) -> None:
-        self.by_slot: dict[int, Profile] = {}
-        self.tagged: dict[tuple[str, str], set[int]] = defaultdict(set)
-        # By slot: whether it has a profile, and which stored segment holds that.
-        self.present, self.segments = np.zeros(1, bool), np.zeros(1, np.int32)
-        self.outdated: set[int] = set()  # segments that hold a profile which was replaced or erased
+class Profiles(TextTable[Profile]):
+    def __init__(self, attempts: Attempts) -> None:
+        super().__init__("profiles", Profile, "players", attempts)
+        self.tagged: dict[tuple[str, str], set[int]] = defaultdict(set)  # the slots that have each tag
 
-    def __getitem__(self, slot: int) -> Profile:
-        return self.by_slot.get(slot, NO_PROFILE)
+    def of(self, slot: int) -> Profile:
+        return self.get(slot) or NO_PROFILE
 
-    def __setitem__(self, slot: int, profile: Profile) -> None:
-        for tag in self.by_slot.pop(slot, NO_PROFILE).tags.items():
+    def set(self, pool: Pool, slot: int, profile: Profile) -> None:
+        old = self.of(slot)
+        if profile != old:
+            self.write(slot, None if profile == NO_PROFILE else profile)
+            self.index(pool, slot, old, profile)
+            self.attempts.reversals.append((self.index, pool, slot, profile, old))
+
+    def index(self, pool: Pool, slot: int, old: Profile, new: Profile) -> None:
+        """Lists a player under their new tags and aliases, in place of the old."""
+        for tag in old.tags.items():
             self.tagged[tag].discard(slot)
             if not self.tagged[tag]:
                 del self.tagged[tag]
-        for tag in profile.tags.items():
+        for alias in old.aliases:
+            del pool.aliases[alias]
+        for tag in new.tags.items():
             self.tagged[tag].add(slot)
-        self.outdated.add(int(self.segments[slot]))
-        self.present[slot], self.segments[slot] = profile != NO_PROFILE, UNSAVED
-        if profile != NO_PROFILE:
-            self.by_slot[slot] = profile
+        for alias in new.aliases:
+            pool.aliases[alias] = slot

@@ -1,95 +1,151 @@
-"""All the pools and players of one shard, and the arrays that they share."""
+"""All the pools and players of one shard: the tables that hold them, and the indexes into those."""
 
-import logging
-from bisect import bisect_left
-from collections.abc import Callable
-from typing import Any
+from array import array
+from bisect import bisect_left, insort
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_rating.contract.errors import RatingError, Refused, quoted
-from stream_rating.contract.settings import MAX_WINDOW, Model, Models, changed_settings, overridden
-from stream_rating.model import edits, parameters
-from stream_rating.model.state import POOL, SPREAD, UNSAVED, empty_state, grow
-from stream_rating.pool.careers import CAREER
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.settings import Model, Models, as_json, as_model
+from stream_rating.model import parameters
+from stream_rating.model.state import AWAITED, DROPPED, LISTED, MODEL, POOLS, SPREAD
+from stream_rating.pool.attempts import Attempts
 from stream_rating.pool.ids import IdWindow, key_of
 from stream_rating.pool.match_log import MatchLog
 from stream_rating.pool.offset_log import OffsetLog
 from stream_rating.pool.offsets import Offsets
-from stream_rating.pool.pool import DRAFT, Pool
-from stream_rating.pool.profiles import NO_PROFILE, Profile, Profiles
+from stream_rating.pool.players import Players
+from stream_rating.pool.pool import Pool
+from stream_rating.pool.profiles import NO_PROFILE, Profiles
+from stream_rating.pool.table import ArrayTable, Table, TextTable
 from stream_rating.pool.terms import Terms
 
-log = logging.getLogger(__name__)
-
 MAX_POOLS = 100_000
+MAX_POOLS_EVER = 1_000_000  # with those that were dropped, each of which keeps a row
 MAX_SLOTS = 200_000_000
+_OUTLASTING_A_DROP = ("seq", "ids", "blocks", "matches", "ids_expired", "ids_inherited", "last_forget")
 
 
-def shard_full() -> Refused:
-    return Refused("shard-full", f"The shard holds {MAX_SLOTS:,} players: rebuild with more partitions.")
+class PoolSettings(NamedTuple):
+    name: str
+    model: str  # as JSON, with every default written out
+    configured: dict[str, Any]
 
 
 class Registry:
+    """Change it only inside `with registry.attempts:`, so that a refusal or an error changes nothing."""
+
     def __init__(self, models: Models) -> None:
         self.models = models  # for pools that are yet to come
-        self.state = empty_state()
-        self.careers, self.profiles = np.zeros(1, CAREER), Profiles()  # by slot
-        self.ids, self.match_log = IdWindow(self.state), MatchLog(self.state, self.careers)
-        self.terms = Terms()
-        self.offsets, self.offset_log = Offsets(self.state, self.terms.rows), OffsetLog(self.state)
-        self.pools: dict[str, Pool] = {}
-        self._sorted_names: list[str] | None = None
-        self._dormant: dict[str, Pool] = {}
+        self.attempts = attempts = Attempts()
+        self.pool_rows = ArrayTable(POOLS, attempts)
+        self.pool_settings = TextTable("pool-settings", PoolSettings, "pools", attempts)
+        self.players = Players(self.pool_rows.rows, np.zeros(len(self.pool_rows.rows), MODEL), attempts)
+        self.state = self.players.state
+        self.player_names = TextTable("names", str, "players", attempts)
+        self.profiles = Profiles(attempts)
+        self.terms = Terms(attempts)
+        self.offsets = Offsets(self.players, self.terms.rows, attempts)
+        self.ids = IdWindow(self.state.pools, self.state.models, attempts)
+        self.match_log = MatchLog(self.state, attempts)
+        self.offset_log = OffsetLog(self.state, attempts)
+        # A table comes after those that it refers to.
+        self.tables: list[Table] = [
+            self.pool_rows,
+            self.pool_settings,
+            self.players,
+            self.player_names,
+            self.profiles,
+            self.terms,
+            self.terms.keys,
+            self.offsets,
+            self.ids,
+            self.match_log,
+            self.offset_log,
+        ]
+        self.names = self.player_names.values  # by slot. A slot is never reused, so a void cannot reach a stranger.
+        self._clear_indexes()
+
+    def _clear_indexes(self) -> None:
         self.numbered: list[Pool] = []
-        self.kernels: set[str] = set()  # that the pools' rules use
+        self.by_name: dict[str, Pool] = {}
+        self.pools: dict[str, Pool] = {}  # those that are listed
+        self.kernels: set[str] = set()  # that the pools' rules have used
         self.follows_jumps = False  # whether any pool ever has
-        self.names: list[str | None] = []  # by slot. A slot is never reused, so a void cannot reach a stranger.
-        # Where each player's name and each pool's settings are stored, and the segments that hold a name which must go.
-        self.name_segments, self.settings_segments = np.zeros(1, np.int32), np.zeros(1, np.int32)
-        self.outdated_names: set[int] = set()
+        self._presences = Counter[int]()
+        self._sorted_names: list[str] | None = None
 
-    def find_or_draft(self, name: str) -> Pool:
-        """Returns the named pool, or else a draft: a new pool that is not registered until `add` is called."""
-        if name not in self.pools and len(self.pools) >= MAX_POOLS:
-            raise Refused("too-many-pools", f"`pool` is new, and its shard is full at {MAX_POOLS:,}: use fewer pools.")
-        return self.pools.get(name) or self._dormant.get(name) or Pool(name, self.models[name], self.state)
+    def table(self, name: str) -> Table:
+        return next(table for table in self.tables if table.name == name)
 
-    def add(self, pool: Pool) -> Pool:
-        """Makes a draft or a dormant pool one that exists."""
-        if pool.number == DRAFT:
-            pool.number = len(self.numbered)
-            self.numbered.append(pool)
-            for by_pool in (self.state.pools, self.state.models, self.settings_segments):
-                grow(by_pool, len(self.numbered))
-            self.change_settings(pool, pool.model, afresh=True)
-        if pool.name not in self.pools:
-            self.pools[pool.name], pool.record["dormant"] = self._dormant.pop(pool.name, pool), False
-            self._sorted_names = None
+    def pool_for(self, name: str) -> Pool:
+        """The named pool. A new one is not listed until `list_pool` is called."""
+        if (pool := self.by_name.get(name)) is not None:
+            return pool
+        self.models.check_allowed(name)
+        self._check_room_for_a_pool()
+        if len(self.numbered) >= MAX_POOLS_EVER:
+            raise Refused("too-many-pools", f"`pool` is new, and its shard has had {MAX_POOLS_EVER:,}: reuse a name.")
+        self.pool_rows.append()
+        pool = self._index_pool(name, self.models[name])
+        self.attempts.reversals.append((self._unindex_last_pool,))
+        self.change_settings(pool, pool.model, {})
         return pool
 
-    def retire(self, pool: Pool) -> None:
-        """Makes a pool that has no players dormant. All that it had learnt and was configured with is gone."""
-        kept = {name: pool.record[name] for name in ("seq", "ids", "blocks")}
-        matches = pool.record["matches"] + MAX_WINDOW  # which takes its matches out of the match log
-        self.state.pools[pool.number], pool.configured = np.zeros((), POOL), {}
-        for name, value in (kept | {"matches": matches, "matches_dropped": matches}).items():
-            pool.record[name] = value
-        self.change_settings(pool, self.models[pool.name], afresh=True)
-        self.terms.remove_all(pool)
-        self.make_dormant(pool)
+    def _check_room_for_a_pool(self) -> None:
+        if self._presences[LISTED] + self._presences[AWAITED] >= MAX_POOLS:
+            raise Refused("too-many-pools", f"`pool` is new, and its shard is full at {MAX_POOLS:,}: use fewer pools.")
 
-    def describe(self, pool: Pool) -> dict[str, Any]:
-        about, performed = pool.describe(), int(pool.record["measured"][SPREAD])
-        performance = {name: about["learnt"][f"performance_{name}"] for name in ("trust", "slope")} | {
-            "matches": performed
-        }
-        terms = {"effects": self.terms.effects(pool), "contexts": self.terms.contexts(pool)}
-        return about | terms | {"performance": performance if performed else None}
+    def _index_pool(self, name: str, model: Model) -> Pool:
+        pool = self.by_name[name] = Pool(name, len(self.numbered), model, self.state)
+        self.numbered.append(pool)
+        self._presences[AWAITED] += 1
+        if len(self.state.models) < len(self.state.pools):
+            self.state.models.resize(len(self.state.pools), refcheck=False)
+        return pool
 
-    def make_dormant(self, pool: Pool) -> None:
-        self._dormant[pool.name], pool.record["dormant"] = self.pools.pop(pool.name), True
+    def _unindex_last_pool(self) -> None:
+        del self.by_name[self.numbered.pop().name]
+        self._presences[AWAITED] -= 1
+
+    def list_pool(self, pool: Pool) -> None:
+        """Makes a pool one that exists, if it is not."""
+        if not pool.is_listed:
+            if pool.record["presence"] == DROPPED:
+                self._check_room_for_a_pool()
+            self._set_presence(pool, LISTED)
+
+    def _set_presence(self, pool: Pool, presence: int) -> None:
+        old = int(pool.record["presence"])
+        self.pool_rows.write(pool.number, presence=presence)
+        self._index_presence(pool, old, presence)
+        self.attempts.reversals.append((self._index_presence, pool, presence, old))
+
+    def _index_presence(self, pool: Pool, old: int, new: int) -> None:
+        self._presences[old] -= 1
+        self._presences[new] += 1
         self._sorted_names = None
+        pool.is_listed = new == LISTED
+        if pool.is_listed:
+            self.pools[pool.name] = pool
+        else:
+            self.pools.pop(pool.name, None)
+
+    def retire(self, pool: Pool) -> None:
+        """Drops a pool that has no players left. Its ids stay, so that its events cannot bring it back."""
+        self._set_presence(pool, DROPPED)
+        before = pool.record.copy()
+        self.pool_rows.clear(pool.number)
+        record = pool.record
+        for name in ("presence", *_OUTLASTING_A_DROP):
+            record[name] = before[name]
+        record["matches_dropped"] = record["matches_expired"] = record["matches"]
+        record["ids_dropped"] = record["ids"]
+        self.terms.remove_all(pool)
+        self.change_settings(pool, self.models[pool.name], {})
 
     def pool_names(self) -> list[str]:
         """In order. The list is never changed, so it can be read while pools come and go."""
@@ -97,85 +153,111 @@ class Registry:
             self._sorted_names = sorted(self.pools)
         return self._sorted_names
 
-    def change_settings(self, pool: Pool, model: Model, afresh: bool = False) -> None:
-        old, new = parameters.compile_model(pool.model), parameters.compile_model(model)
-        pool.model, pool.rule, self.state.models[pool.number] = model, model.spec, new
-        self._note_checks(pool)
+    def describe(self, pool: Pool) -> dict[str, Any]:
+        about = pool.describe()
+        about["effects"] = self.terms.effects(pool)
+        about["contexts"] = self.terms.contexts(pool)
+        about["performance"] = None
+        if performed := int(pool.record["measured"][SPREAD]):
+            learnt = about["learnt"]
+            trust = {"trust": learnt["performance_trust"], "slope": learnt["performance_slope"]}
+            about["performance"] = trust | {"matches": performed}
+        return about
+
+    def change_settings(self, pool: Pool, model: Model, configured: dict[str, Any]) -> None:
+        record = self.pool_rows.edit(pool.number)
+        record["ids_expired"] = max(record["ids_expired"], record["ids"] - pool.model.id_window)
+        record["matches_expired"] = max(record["matches_expired"], record["matches"] - pool.model.void_reach)
+        if pool.slots or pool.matches:
+            parameters.repin(record, parameters.compile_model(pool.model), parameters.compile_model(model))
+        else:
+            parameters.start_learning(record, parameters.compile_model(model))
+        self.pool_settings.write(pool.number, PoolSettings(pool.name, as_json(model), configured))
+        self.attempts.reversals.append((self._index_settings, pool, pool.model, pool.configured))
+        self._index_settings(pool, model, configured)
+
+    def _index_settings(self, pool: Pool, model: Model, configured: dict[str, Any]) -> None:
+        pool.model = model
+        pool.rule = model.spec
+        pool.configured = configured
+        self.state.models[pool.number] = parameters.compile_model(model)
         self.kernels.add(pool.rule.kernel)
         self.follows_jumps |= bool(model.follow_jumps)
-        if afresh or not (pool.slots or pool.matches):
-            parameters.start_pool(pool.record, new)
-        else:
-            parameters.repin(pool.record, old, new)
-        pool.record["segment"] = self.settings_segments[pool.number] = UNSAVED
-
-    def _note_checks(self, pool: Pool) -> None:
-        pool.needs_check = pool.rule.dense or bool(pool.aliases) or not self.models.allows(pool.name)
-
-    def adopt(self, models: Models, strict: bool = True) -> None:
-        """Takes new settings for every pool. A pool that cannot honour them raises or, if not `strict`, keeps its own."""
-        self.models, told = models, set()
-        for pool in self.numbered:
-            self._note_checks(pool)
-            try:
-                wanted = overridden(models[pool.name], pool.configured)
-                stored = pool.model if strict else pool.model.model_copy(update={"epoch": wanted.epoch})
-                changes = ", ".join(changed_settings(stored, wanted, pool.name)) if pool.name in self.pools else ""
-            except RatingError as error:
-                if strict:
-                    raise
-                log.warning("%s It keeps the settings that it has.", error)
-                continue
-            if wanted != pool.model:
-                self.change_settings(pool, wanted)
-            if changes and changes not in told:
-                told.add(changes)
-                log.warning("From here on, pool %s and any like it change %s.", quoted(pool.name), changes)
-
-    def warn_of_unused_settings(self, is_ours: Callable[[str], bool] = lambda _: True) -> None:
-        if unused := [name for name in self.models.named if name not in self.pools and is_ours(name)]:
-            log.warning(
-                "No event has named these pools, which have settings: %s. Check their spelling.", quoted(unused, 300)
-            )
 
     def has_rated(self, pool: str, match: str) -> bool:
         return pool in self.pools and self.ids.find(self.pools[pool].number, key_of(match)) is not None
 
-    def check_room(self) -> None:
-        if len(self.names) >= MAX_SLOTS:
-            raise shard_full()
-
-    def join(self, pool: Pool, name: str) -> int:
-        """Gives a newcomer a slot."""
-        slot = pool.slots[name] = len(self.names)
-        self.names.append(name)
-        pool.members.append(slot)
-        if slot >= len(self.state.players):
-            self.reserve(slot + 1)
-        return slot
+    def join(self, newcomers: Sequence[tuple[Pool, str]]) -> None:
+        """Gives each a slot in their pool."""
+        first = len(self.names)
+        end = first + len(newcomers)
+        if end > MAX_SLOTS:
+            raise Refused("shard-full", f"The shard holds {MAX_SLOTS:,} players: rebuild with more partitions.")
+        self.players.extend_to(end)
+        self.players.rows["pool"][first:end] = [pool.number for pool, _ in newcomers]
+        self.players.segments[first:end] = self.attempts.stamp  # a row that is new needs no copy on the tape
+        self.player_names.extend([name for _, name in newcomers])
+        for slot, (pool, name) in enumerate(newcomers, first):
+            pool.slots[name] = slot
+            pool.members.append(slot)
+        self.attempts.reversals.append((_unindex_newcomers, newcomers))
 
     def erase(self, pool: Pool, slot: int) -> None:
         self.offsets.erase(slot)
-        edits.erase(self.state, pool.dense_members(), slot)
-        del pool.slots[self.names[slot] or ""], pool.members[bisect_left(pool.members, slot)]
-        self.names[slot], self.careers[slot] = None, np.zeros((), CAREER)
-        self.outdated_names.add(int(self.name_segments[slot]))
-        self.set_profile(pool, slot, NO_PROFILE)
+        self.players.erase(pool, slot)
+        self.profiles.set(pool, slot, NO_PROFILE)
+        self.rename(pool, slot, None)
 
-    def rename(self, pool: Pool, slot: int, name: str) -> None:
-        del pool.slots[self.names[slot] or ""]
-        pool.slots[name], self.names[slot] = slot, name
-        self.outdated_names.add(int(self.name_segments[slot]))
-        self.name_segments[slot] = UNSAVED
+    def rename(self, pool: Pool, slot: int, name: str | None) -> None:
+        old = self.names[slot]
+        self.player_names.write(slot, name)
+        _index_name(pool, slot, old, name)
+        self.attempts.reversals.append((_index_name, pool, slot, name, old))
 
-    def set_profile(self, pool: Pool, slot: int, profile: Profile) -> None:
-        for alias in self.profiles[slot].aliases:
-            del pool.aliases[alias]
-        self.profiles[slot] = profile
-        pool.aliases.update(dict.fromkeys(profile.aliases, slot))
-        self._note_checks(pool)
+    def reindex(self) -> None:
+        """Works out all that is not stored, once the tables have been loaded or copied into."""
+        self._clear_indexes()
+        for settings in self.pool_settings.values:
+            if settings is None:
+                raise KeyError("a pool has no settings")
+            pool = self._index_pool(settings.name, as_model(settings.model))
+            pool.is_allowed = self.models.allows(pool.name)
+            self._index_settings(pool, pool.model, settings.configured)
+            self._index_presence(pool, AWAITED, int(pool.record["presence"]))
+        self._index_players()
+        self.profiles.tagged.clear()
+        for slot, profile in enumerate(self.profiles.values):
+            if profile:
+                self.profiles.index(self.numbered[self.players.rows["pool"][slot]], slot, NO_PROFILE, profile)
+        for row, term in enumerate(self.terms.keys.values):
+            if term:
+                self.terms.index(self.numbered[self.terms.rows["pool"][row]], term, row)
+        self.offsets.reindex()
+        self.ids.reindex()
 
-    def reserve(self, slots: int) -> None:
-        profiles = self.profiles.present, self.profiles.segments
-        for by_slot in (self.state.players, self.state.segments, self.name_segments, self.careers, *profiles):
-            grow(by_slot, slots)
+    def _index_players(self) -> None:
+        self.player_names.resize(self.players.count)
+        slots = np.flatnonzero(self.players.in_use(np.arange(self.players.count))).astype(np.int32)
+        owners = self.players.rows["pool"][slots]
+        ends = np.bincount(owners, minlength=len(self.numbered)).cumsum()
+        for pool, members in zip(self.numbered, np.split(slots[owners.argsort(kind="stable")], ends), strict=False):
+            pool.members = array("i", members.tobytes())
+            names: Any = map(self.names.__getitem__, pool.members)
+            pool.slots = dict(zip(names, pool.members, strict=True))
+
+
+def _unindex_newcomers(newcomers: Sequence[tuple[Pool, str]]) -> None:
+    for pool, name in newcomers:
+        del pool.slots[name]
+        pool.members.pop()
+
+
+def _index_name(pool: Pool, slot: int, old: str | None, new: str | None) -> None:
+    if old is None:
+        insort(pool.members, slot)
+    else:
+        del pool.slots[old]
+    if new is None:
+        del pool.members[bisect_left(pool.members, slot)]
+    else:
+        pool.slots[new] = slot

@@ -1,65 +1,45 @@
 """What the match log and the offset log share: rows for the seats of recent matches, in the order of rating."""
 
 from bisect import bisect_left
-from typing import Any
 
 import numpy as np
 
-from stream_rating.model.compiled.jit import long_kernel, step
-from stream_rating.model.state import UNSAVED, Array, State, grow
+from stream_rating.model.columns import Column, Declaration, reference
+from stream_rating.model.state import Array, State
+from stream_rating.pool.attempts import Attempts
+from stream_rating.pool.table import Log
+
+SEAT_COLUMNS = {
+    "pool": reference("pools"),
+    "serial": Column("i8"),  # of the match's id in the id window
+    "seat": Column("i2"),  # its place among the match's rows
+    "match": Column("i8"),  # its number among the pool's matches
+    "player": reference("players"),  # NOBODY if the match moved no player in this seat
+    "delta": Column("f8"),
+    "kept": Column("f8"),  # the player's, after the match
+    "kept_by_match": Column("f4"),  # what the match added to that
+}
 
 
-class SeatLog:
-    """The rows of all of a shard's pools. Each has a `serial`, a `match`, a `pool`, a `player` and a `segment`."""
+class SeatLog(Log):
+    key = ("serial", "seat")
 
-    def __init__(self, state: State, kind: Any) -> None:
+    def __init__(self, declaration: Declaration, state: State, attempts: Attempts) -> None:
+        super().__init__(declaration, attempts)
         self._state = state
-        self.rows = np.zeros(1, kind)
-        self.count = 0
-        self.edited = False  # whether any row but the newest is unsaved
-
-    def make_room(self, more: int) -> bool:
-        """Returns whether that moved any rows."""
-        if self.count + more <= len(self.rows):
-            return False
-        self.count = _drop_expired(self.rows[: self.count], self._state.pools, self._state.models)
-        grow(self.rows, self.count + self.count // 4 + more)
-        return True
 
     def seats_of(self, serial: int) -> Array:
         """Where one match's rows are. There are none if the match is out of its pool's `void_reach`."""
         serials = self.rows["serial"][: self.count]  # np.searchsorted would copy this column
-        return self._within_reach(np.arange(bisect_left(serials, serial), bisect_left(serials, serial + 1)))
+        places = np.arange(bisect_left(serials, serial), bisect_left(serials, serial + 1))
+        return places.compress(self.in_use(places))
 
     def seats_taken_by(self, slot: int) -> Array:
         """Where one player's rows are, oldest first."""
-        return self._within_reach(np.flatnonzero(self.rows["player"][: self.count] == slot))
+        places = np.flatnonzero(self.rows["player"][: self.count] == slot)
+        return places.compress(self.in_use(places))
 
-    def _within_reach(self, places: Array) -> Array:
-        return places.compress(self.in_reach(places))
-
-    def in_reach(self, places: Array) -> Array:
-        pools = self.rows["pool"][places]
-        return is_in_reach(
-            self.rows["match"][places], self._state.pools["matches"][pools], self._state.models["void_reach"][pools]
-        )
-
-    def edit(self, places: Array, **columns: object) -> None:
-        for name, values in (columns | {"segment": UNSAVED}).items():
-            self.rows[name][places] = values
-        self.edited = True
-
-
-@step
-def is_in_reach(number: Array, matches: Array, void_reach: Array) -> Array:
-    """Whether a pool that has rated so many matches can still void the one with this number."""
-    return number > matches - void_reach
-
-
-@long_kernel
-def _drop_expired(rows: Array, pools: Array, models: Array) -> int:
-    kept = 0
-    for row in rows:
-        if is_in_reach(row.match, pools[row.pool].matches, models[row.pool].void_reach):
-            rows[kept], kept = row, kept + 1
-    return kept
+    def in_use(self, rows: Array | slice) -> Array:
+        pools = self.rows["pool"][rows]
+        expired = self._state.pools["matches"][pools] - self._state.models["void_reach"][pools]
+        return np.asarray(self.rows["match"][rows] > np.maximum(expired, self._state.pools["matches_expired"][pools]))

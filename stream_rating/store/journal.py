@@ -11,7 +11,7 @@ import msgspec
 from stream_rating.contract.errors import RatingError
 from stream_rating.store.schema import Cursor, Damaged, Progress, sealed, unsealed
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has the same layout, but its events meant what old_journal.py says.
 _HEAD = struct.Struct(">BQI")  # the format, the number of the first event, and how many there are
 _PACK_BYTES = 200_000  # of events, before compression
 
@@ -25,7 +25,7 @@ class Pack(msgspec.Struct, array_like=True):
     progress: Progress | None = None  # in the last pack of a commit
 
 
-def packed(cursor: Cursor, pools: list[str], records: list[Any]) -> Iterator[bytes]:
+def packed(cursor: Cursor, pools: list[str], records: list[Any], version: int = FORMAT) -> Iterator[bytes]:
     """One commit's packs, and a last one with only the shard's progress. Counts the events into the cursor."""
     values, timestamps = [each.value for each in records], [each.timestamp for each in records]
     counts = [
@@ -38,7 +38,7 @@ def packed(cursor: Cursor, pools: list[str], records: list[Any]) -> Iterator[byt
         pack = Pack(pools[part], timestamps[part], values[part])
         if not count:  # apart from the events, so that all of those can be trimmed away
             pack.progress = Progress(**{name: getattr(cursor, name) for name in Progress.__struct_fields__})
-        head = _HEAD.pack(FORMAT, first, count)
+        head = _HEAD.pack(version, first, count)
         yield head + sealed(head, compressed(pack))[1]  # type: ignore[operator]
 
 
@@ -47,11 +47,15 @@ def span_of(value: bytes | None) -> range:
     if value is None or len(value) < _HEAD.size:
         raise Damaged("one of its records is not ours")
     version, first, count = _HEAD.unpack_from(value)
-    if version != FORMAT:
+    if not 1 <= version <= FORMAT:
         raise RatingError(
-            f"The journal has format {version}, and this release reads {FORMAT}: upgrade, unless it is damaged."
+            f"The journal has format {version}, and this release reads up to {FORMAT}: upgrade, unless it is damaged."
         )
     return range(first, first + count)
+
+
+def format_of(value: bytes) -> int:
+    return value[0]
 
 
 def unpacked(value: bytes) -> Pack:

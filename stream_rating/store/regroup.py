@@ -1,78 +1,60 @@
 """Copies pools from one registry into another. A backup joins an app's shards this way, and a restore deals them out."""
 
-from array import array
 from collections.abc import Sequence
 
 import numpy as np
 
-from stream_rating.model.state import NOBODY, Array, grow
+from stream_rating.model.state import NOBODY, Array
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
+from stream_rating.pool.table import ArrayTable, Columns, Log, Table
 
 
 def copy_pools(source: Registry, pools: Sequence[Pool], target: Registry) -> None:
-    """The target must not have these pools. Save it afresh afterwards: the copied rows do not note where they are stored."""
-    numbers = np.full(len(source.numbered), -1)
-    slots = np.full(len(source.names) + 1, NOBODY)  # the last entry maps NOBODY to itself
-    for pool in pools:
-        copy = target.add(Pool(pool.name, pool.model, target.state))
-        copy.configured, numbers[pool.number], target.state.pools[copy.number] = (
-            pool.configured,
-            copy.number,
-            pool.record,
-        )
-        slots[pool.members] = copy.members = array("i", range(len(target.names), len(target.names) + len(pool.members)))
-        target.names += (names := [source.names[slot] or "" for slot in pool.members])
-        copy.slots = dict(zip(names, copy.members, strict=True))
-        if pool.record["dormant"]:
-            target.make_dormant(copy)
-
-    target.reserve(len(target.names))
-    players, used = source.state.players[copied := np.flatnonzero(slots != NOBODY)], int(target.state.used[0])
-    widths = players["width"].astype(np.intp)
-    starts, total = widths.cumsum() - widths, int(widths.sum())
-    grow(target.state.heap, used + total)
-    target.state.heap[used : used + total] = source.state.heap[
-        (players["start"] - starts).repeat(widths) + np.arange(total)
-    ]
-    players["pool"], players["start"], players["room"] = numbers[players["pool"]], used + starts, widths
-    target.state.players[slots[copied]], target.state.used[0] = players, used + total
-    target.careers[slots[copied]] = source.careers[copied]
-    for slot, profile in source.profiles.by_slot.items():
-        if slots[slot] != NOBODY:
-            target.set_profile(target.numbered[numbers[source.state.players["pool"][slot]]], int(slots[slot]), profile)
-
-    terms = _copy_terms(source, numbers, slots, target)
-    logs = (source.ids, target.ids), (source.match_log, target.match_log), (source.offset_log, target.offset_log)
-    for log, into in logs:
-        rows = log.rows[: log.count][numbers[log.rows["pool"][: log.count]] >= 0]
-        rows["pool"], rows["serial"] = numbers[rows["pool"]], rows["serial"] + target.ids.next_serial
-        if log is not source.ids:
-            is_forgotten = (rows["player"] != NOBODY) & (slots[rows["player"]] == NOBODY)
-            rows["player"] = np.where(is_forgotten, len(target.names), slots[rows["player"]])
-            if is_forgotten.any():  # they share a nameless slot, or an amendment would take them for stand-ins
-                target.names.append(None)
-                target.reserve(len(target.names))
-        if log is source.offset_log:
-            rows["term"] = terms[rows["term"]]
-            rows = rows[rows["term"] > 0]
-        grow(into.rows, into.count + len(rows))
-        into.rows[into.count : into.count + len(rows)] = rows
-        into.count += len(rows)
+    """The target must not have these pools. Once all are copied into it, call its `reindex`, and save it afresh."""
+    numbers: dict[
+        str, Array
+    ] = {}  # by table: each row's number in the target, or NOBODY. The last maps NOBODY to itself.
+    for table, into in zip(source.tables, target.tables, strict=True):
+        if table is source.pool_rows:
+            rows = np.array([pool.number for pool in pools], np.intp)
+        else:
+            rows = _rows_to_copy(table, numbers)
+        if table.follows:
+            into.resize(target.table(table.follows).count)
+            new_rows = numbers[table.follows][rows]
+        else:
+            new_rows = into.count + np.arange(len(rows))
+            into.resize(into.count + len(rows))
+        columns = _renumbered(table, table.columns(rows), numbers, target)
+        if isinstance(table, Log):
+            columns["serial"] = columns["serial"] + target.ids.next_serial
+        into.put(new_rows, columns)
+        numbers[table.name] = np.full(table.count + 1, NOBODY)
+        numbers[table.name][rows] = new_rows
     target.ids.next_serial += source.ids.next_serial
 
 
-def _copy_terms(source: Registry, numbers: Array, slots: Array, target: Registry) -> Array:
-    """Copies the pools' terms and their players' offsets. Returns each term's new row, or 0."""
-    rows = np.zeros(len(source.terms.keys), np.int32)
-    for row, term in enumerate(source.terms.keys):
-        if term and (number := numbers[source.terms.rows["pool"][row]]) >= 0:
-            rows[row] = copy = len(target.terms.keys)
-            target.terms.reserve(copy + 1)
-            target.terms.rows[copy] = source.terms.rows[row]
-            target.terms.put(target.numbered[number], term, copy)
-    offsets = source.offsets.rows[: source.offsets.count].copy()
-    offsets["player"], offsets["term"] = slots[offsets["player"]], rows[offsets["term"]]
-    target.offsets.append(offsets)
-    target.offsets.link(np.ones(len(target.names) + 1, bool))
-    return rows
+def _rows_to_copy(table: Table, numbers: dict[str, Array]) -> Array:
+    """Those that are in use, and belong to a row that was copied."""
+    rows = np.arange(table.count)
+    rows = rows[table.in_use(rows)]
+    if table.follows:
+        return rows.compress(numbers[table.follows][rows] != NOBODY)
+    assert isinstance(table, ArrayTable)
+    owner = table.declaration.owner or ""
+    return rows.compress(numbers[table.declared[owner].refers_to or ""][table.rows[owner][rows]] != NOBODY)
+
+
+def _renumbered(table: Table, columns: Columns, numbers: dict[str, Array], target: Registry) -> Columns:
+    """References to a row that is gone, such as a forgotten player's, go to a blank row. NOBODY would mean a stand-in."""
+    for name, column in table.declared.items():
+        if column.refers_to:
+            new = numbers[column.refers_to][columns[name]]
+            is_gone = (new == NOBODY) & (columns[name] != NOBODY)
+            if is_gone.any():
+                other = target.table(column.refers_to)
+                new[is_gone] = other.count
+                other.resize(other.count + 1)
+            columns[name] = new
+    return columns

@@ -11,39 +11,34 @@ from collections.abc import Iterable, Iterator
 import msgspec
 import numpy as np
 
-from stream_rating.contract.settings import Models
-from stream_rating.model.state import UNSAVED, Array
+from stream_rating.contract.settings import Models, stored_models
+from stream_rating.model.state import Array
 from stream_rating.pool.registry import Registry
-from stream_rating.store import schema, tables, term_tables
-from stream_rating.store.schema import CHANGELOGS, Cursor, Row, StoredRows
-from stream_rating.store.tables import Table, stored_models
+from stream_rating.pool.table import CHANGED, NOT_NEEDED, Columns, Log, Table
+from stream_rating.store import schema
+from stream_rating.store.schema import CHANGELOGS, ROW, THETA, Cursor, Row, StoredRows
 
 RECORD_BYTES = 256 * 1024  # at most, which is well within any broker's limit
 SEGMENT_COST = 8  # what one more segment weighs, in rows, so that small ones are merged
 SLACK = 2000  # rows by which a table may always pass twice its size
-NOT_NEEDED = -1  # in place of a segment, for a row that is no longer stored
+_ROW_NUMBER_BYTES = 4
 _RETIRED_AT_ONCE = 10_000  # rows, besides twice as many as the commit changed
 _DELETED_AT_ONCE = 50_000
-# In the order of loading.
-TABLES: dict[str, type[Table]] = {
-    "pool-settings": tables.PoolSettings,
-    "pools": tables.Pools,
-    "names": tables.Names,
-    "players": tables.Players,
-    "profiles": tables.Profiles,
-    "ids": tables.Ids,
-    "match-log": tables.MatchLog,
-    "terms": term_tables.Terms,
-    "offsets": term_tables.Offsets,
-    "offset-log": term_tables.OffsetLog,
-}
+
+
+def changelogs_of(table: Table) -> list[str]:
+    """Those that have a record for each of the table's segments."""
+    return [each for each in CHANGELOGS if each == THETA or each in map(table.changelog_of, table.declared)]
 
 
 class Segments:
     """One table's stored segments. In memory they are numbered from 1, and in storage from `first`."""
 
     def __init__(self, table: Table, first: int = 0, sizes: Iterable[int] = ()) -> None:
-        self.table, self.first, self._sizes = table, first, deque(size + SEGMENT_COST for size in sizes)
+        self.table = table
+        self.first = first
+        self.changelogs = changelogs_of(table)
+        self._sizes = deque(size + SEGMENT_COST for size in sizes)
         self._size = sum(self._sizes)
 
     @property
@@ -51,31 +46,47 @@ class Segments:
         return self.first, self.first + len(self._sizes)
 
     def changes(self) -> Iterator[StoredRows]:
-        table, held_by = self.table, self.table.segments()
-        for segment in sorted(table.outdated() - {UNSAVED, NOT_NEEDED}):
-            yield self._encode(self.first + segment - 1, table.in_use((held_by == segment).nonzero()[0]))
-        table.outdated().clear()
-        rows, retired = table.unsaved(), 0
-        if self._size > 2 * len(held_by) + SLACK:
-            down_to = max(self._size - _RETIRED_AT_ONCE - 2 * len(rows), 7 * len(held_by) // 4 + SLACK // 2)
-            while self._size > down_to:
-                self._size, retired = self._size - self._sizes.popleft(), retired + 1
-            moved = ((held_by > 0) & (held_by <= retired)).nonzero()[0]
-            held_by[moved] = NOT_NEEDED
-            held_by[held_by > 0] -= retired
-            rows, self.first = np.concatenate([table.in_use(moved), rows]), self.first + retired
-        length = RECORD_BYTES // table.row_bytes(rows) if len(rows) else 1
+        table = self.table
+        held_by = table.segments[: table.count]
+        for segment in sorted(table.outdated):
+            if CHANGED < segment < NOT_NEEDED:
+                yield self._encode(self.first + segment - 1, np.flatnonzero(held_by == segment))
+        table.outdated.clear()
+        rows = table.changed()
+        if self._size > 2 * table.count + SLACK:
+            rows = np.concatenate([self._retire(len(rows)), rows])
+        if not len(rows):
+            return
+        length = max(RECORD_BYTES // (table.row_bytes(rows) + _ROW_NUMBER_BYTES), 1)
         for start in range(0, len(rows), length):
             some = rows[start : start + length]
             yield self._encode(self.range[1], some)
             self._sizes.append(len(some) + SEGMENT_COST)
-            self._size, held_by[some] = self._size + self._sizes[-1], len(self._sizes)
+            self._size += self._sizes[-1]
+            held_by[some] = len(self._sizes)
+
+    def _retire(self, changed: int) -> Array:
+        """Gives up the oldest segments, and returns the rows that must be stored again."""
+        held_by = self.table.segments[: self.table.count]
+        down_to = max(self._size - _RETIRED_AT_ONCE - 2 * changed, 7 * len(held_by) // 4 + SLACK // 2)
+        retired = 0
+        while self._size > down_to:
+            self._size -= self._sizes.popleft()
+            retired += 1
+        self.first += retired
+        moved = np.flatnonzero((held_by > CHANGED) & (held_by <= retired))
+        held_by[moved] = NOT_NEEDED
+        held_by[(held_by > CHANGED) & (held_by < NOT_NEEDED)] -= retired
+        return moved.compress(self.table.in_use(moved))
 
     def _encode(self, segment: int, rows: Array) -> StoredRows:
-        columns, groups = self.table.columns(rows), self.table.groups
-        return StoredRows(
-            *([each.encode(segment, columns) for each in groups if each.changelog == to] for to in CHANGELOGS)
-        )
+        parts: dict[str, Columns] = {changelog: {} for changelog in self.changelogs}
+        if not isinstance(self.table, Log):
+            parts[THETA][ROW] = rows.astype(np.uint32)
+        for name, column in self.table.columns(rows).items():
+            parts[self.table.changelog_of(name)][name] = column
+        key = schema.segment_key(self.table.name, segment)
+        return StoredRows(*([schema.encode_segment(key, parts[to])] if to in parts else [] for to in CHANGELOGS))
 
 
 class Saver:
@@ -83,43 +94,53 @@ class Saver:
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self.tables = {name: Segments(kind(registry)) for name, kind in TABLES.items()}
+        self.tables = {table.name: Segments(table) for table in registry.tables}
         self.models: Models | None = None  # as they are stored
         self.leftovers: dict[str, list[bytes]] = {changelog: [] for changelog in CHANGELOGS}  # keys that are not in use
 
     @classmethod
     def afresh(cls, registry: Registry) -> "Saver":
-        """Returns a Saver for an empty store, with every row marked as unsaved."""
-        saver = cls(registry)
-        for segments in saver.tables.values():
-            segments.table.segments()[:] = UNSAVED
-            segments.table.outdated().clear()
-        return saver
+        """Returns a Saver for an empty store, with every row that is in use marked as changed."""
+        for table in registry.tables:
+            table.mark_all_changed()
+        return cls(registry)
 
     def changes(self, cursor: Cursor) -> Iterator[StoredRows]:
         """The rows that bring the store up to date, in pieces of a bounded size: segments, the cursor, then deletions.
 
         While no event has been applied since the restore, the pieces may be committed one by one. A migration needs that.
         """
-        registry, unused, self.leftovers = self._registry, self.leftovers, {changelog: [] for changelog in CHANGELOGS}
+        unused = self.leftovers
+        self.leftovers = {changelog: [] for changelog in CHANGELOGS}
         for name, segments in self.tables.items():
+            if not segments.table.count and name not in cursor.segments:
+                continue
             before = segments.range
             yield from segments.changes()
-            cursor.segments[name] = after = segments.range
-            for group in segments.table.groups if before != after else ():
-                written = set(map(group.key, range(before[1], after[1])))
-                unused[group.changelog] = [key for key in unused[group.changelog] if key not in written]
-                unused[group.changelog] += map(group.key, range(before[0], after[0]))
-        cursor.commit, cursor.pools, cursor.slots = cursor.commit + 1, len(registry.numbered), len(registry.names)
-        cursor.terms = len(registry.terms.keys)
+            cursor.segments[name] = segments.range
+            cursor.counts[name] = segments.table.count
+            if segments.range != before:
+                _note_unused(segments, before, unused)
+        cursor.commit += 1
         last = schema.encode_cursor(cursor)
-        settings = [] if self.models is registry.models else [_settings(registry.models)]
-        self.models = registry.models
+        models = self._registry.models
+        settings = [] if self.models is models else [_settings(models)]
+        self.models = models
         yield StoredRows([*settings, last], [last])
-        unused[schema.THETA] = [key for key in unused[schema.THETA] if key != schema.SETTINGS]
+        unused[THETA] = [key for key in unused[THETA] if key != schema.SETTINGS]
         for start in range(0, max(map(len, unused.values())), _DELETED_AT_ONCE):
             theta, phi = (keys[start : start + _DELETED_AT_ONCE] for keys in unused.values())
             yield StoredRows([(key, None) for key in theta], [(key, None) for key in phi])
+
+
+def _note_unused(segments: Segments, before: tuple[int, int], unused: dict[str, list[bytes]]) -> None:
+    """Adds the keys of the segments that were retired, and takes out any that have just been written again."""
+    name = segments.table.name
+    first, end = segments.range
+    written = {schema.segment_key(name, segment) for segment in range(before[1], end)}
+    for changelog in segments.changelogs:
+        unused[changelog] = [key for key in unused[changelog] if key not in written]
+        unused[changelog] += (schema.segment_key(name, segment) for segment in range(before[0], first))
 
 
 def _settings(models: Models) -> Row:

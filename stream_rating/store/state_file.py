@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stream_rating.contract.errors import RatingError, quoted
-from stream_rating.contract.settings import Models
-from stream_rating.store.restore import Restore, Restored
+from stream_rating.contract.settings import GivenModels
+from stream_rating.store.restore import Restore
 from stream_rating.store.schema import CHANGELOGS, Damaged, StoredRows
+from stream_rating.store.shard import Shard
 
 _APPLICATION_ID = int.from_bytes(b"SRat")
 _NOT_OURS = " It is damaged, or stream-rating did not write it."
@@ -19,12 +20,12 @@ class StateFile:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def restore(self, models: Models | None) -> Restored:
+    def restore(self, given: GivenModels | None = None) -> Shard:
         restore = Restore()
         for table in CHANGELOGS:
             found = self._database.execute(f"SELECT key, value FROM {table}")
             restore.load(table, found)
-        return restore.finish(models)
+        return restore.finish(given)
 
     def commit(self, changes: Iterable[StoredRows], replace: bool = False) -> None:
         database = self._database

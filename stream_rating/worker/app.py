@@ -12,7 +12,7 @@ from mode import CrashingSupervisor
 
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError
-from stream_rating.shard.transform import Transform
+from stream_rating.formats.transform import Transform
 from stream_rating.worker import tables
 from stream_rating.worker.kafka.log import KafkaLog
 from stream_rating.worker.kafka.membership import Member

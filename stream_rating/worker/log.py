@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from msgspec import Struct
 
 if TYPE_CHECKING:  # the history writer uses this module, and has no use for numba
-    from stream_rating.store.restore import Restored
     from stream_rating.store.schema import Cursor
+    from stream_rating.store.shard import Shard
 
 Headers = Sequence[tuple[str, bytes | None]]
 Message = tuple[bytes | None, bytes | None] | tuple[bytes | None, bytes | None, Headers]  # key, value, perhaps headers
@@ -64,7 +64,7 @@ def now() -> float:
 class Log(Protocol):
     """A shard's connection to its input and stored state. After any error it is closed, and a new one is opened."""
 
-    async def restore(self, on_progress: Callable[[int], None]) -> "Restored":
+    async def restore(self, on_progress: Callable[[int], None]) -> "Shard":
         """Fences the shard's last owner, so that it can commit no more, and then reads the stored state."""
 
     async def seek(self, cursor: "Cursor") -> list[Partition]:

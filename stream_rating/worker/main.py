@@ -7,9 +7,9 @@ import signal
 
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError, TryAgain
-from stream_rating.contract.settings import Models
-from stream_rating.shard.transform import Transform
-from stream_rating.shard.warm import warm_up
+from stream_rating.contract.settings import GivenModels
+from stream_rating.formats.transform import Transform
+from stream_rating.pipeline.warm import warm_up
 from stream_rating.worker.app import Worker
 from stream_rating.worker.history.keeper import keep_history
 from stream_rating.worker.http import server
@@ -23,7 +23,7 @@ _SCHEMA_WAIT_S = 0.02  # for which a fetch may block every shard
 _REGISTER_AGAIN_S = 5
 
 
-async def run_worker(deployment: Deployment, models: Models | None) -> None:
+async def run_worker(deployment: Deployment, models: GivenModels) -> None:
     if (deployment.transform or deployment.envelope or deployment.start_at) and not deployment.source:
         raise RatingError("--transform, --envelope and --start-at apply to a --source topic: name it.")
     options, transform = client_options(deployment), Transform.of(deployment, _SCHEMA_WAIT_S)
@@ -50,7 +50,10 @@ async def _write_avro(topics: Topics) -> None:
     from stream_rating.formats.schema_registry import SchemaRegistry
 
     registry = SchemaRegistry(topics.deployment)
-    for topic, kind in [(topics.changes, "change"), *[(topics.ratings, "rating")] * topics.keeps_ratings]:
+    kinds = {topics.changes: "change"}
+    if topics.keeps_ratings:
+        kinds[topics.ratings] = "rating"
+    for topic, kind in kinds.items():
         while topic not in topics.encoders:
             try:
                 topics.encoders[topic] = await asyncio.to_thread(avro_writer, registry, topic, kind)

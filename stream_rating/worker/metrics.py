@@ -15,7 +15,7 @@ from prometheus_client.registry import Collector
 
 from stream_rating.contract.errors import REASONS, UNREAD, quoted
 from stream_rating.model import convergence, parameters
-from stream_rating.model.state import Array
+from stream_rating.model.state import LISTED, Array
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.terms import LEFT_OUT
 from stream_rating.worker.kafka.sessions import SEEN
@@ -59,7 +59,7 @@ class PoolSummary(NamedTuple):
     name: str
     record: Array
     effects: list[dict[str, Any]]
-    terms: tuple[int, int]  # how many context values and features it has
+    terms: list[int]  # how many features and context values it has
 
 
 class Metrics(Collector):
@@ -145,7 +145,7 @@ class Metrics(Collector):
         if (now := time.monotonic()) >= self._look_at.get(shard, now):
             self._look_at[shard] = now + 0.9
             pools = registry.state.pools[: len(registry.numbered)]
-            matches = np.where(pools["dormant"], -1, pools["matches"] - pools["matches_dropped"])
+            matches = np.where(pools["presence"] == LISTED, pools["matches"] - pools["matches_dropped"], -1)
             busiest = (registry.numbered[number] for number in np.argsort(-matches, kind="stable")[: self._max_pools])
             self._pools[shard] = [
                 PoolSummary(
@@ -153,10 +153,10 @@ class Metrics(Collector):
                     pool.name,
                     pool.record.copy(),
                     registry.terms.effects(pool, _EFFECTS),
-                    (len(pool.contexts), len(pool.effects)),
+                    [sum(map(len, names.values())) for names in pool.term_names],
                 )
                 for pool in busiest
-                if not pool.record["dormant"]
+                if pool.is_listed
             ]
             self._pool_counts[shard] = len(registry.pools)
 
@@ -203,7 +203,7 @@ class Metrics(Collector):
                     gauges[field].add_metric([pool.name], value)
             for effect, (field, gauge) in product(pool.effects, effects.items()):
                 gauge.add_metric([pool.name, effect["feature"], effect["value"] or ""], effect[field])
-            for kind, count in zip(("context", "feature"), pool.terms, strict=True):
+            for kind, count in zip(("feature", "context"), pool.terms, strict=True):
                 if count:
                     terms.add_metric([pool.name, kind], count)
         yield matches

@@ -1,53 +1,104 @@
-"""The compacted topic of current ratings."""
+"""The compacted topic of current ratings. Its records are made from the state, so a consumer's copy equals the board."""
+
+import math
 
 import numpy as np
+from msgspec import Struct
 
-from stream_rating.contract.outcomes import Change, Outcome
+from stream_rating.contract.outcomes import Outcome
 from stream_rating.pipeline.encode import encode_record
-from stream_rating.pool.ledger import lines
-from stream_rating.shard.shard import Shard
+from stream_rating.pool.registry import Registry
+from stream_rating.store.shard import Shard
 from stream_rating.worker.log import Message
 
 _BACKFILL = 10_000  # players in one transaction
 
 
+class _Key(Struct, gc=False):
+    pool: str
+    player: str
+
+
+class _Rating(_Key):
+    rating: float
+    sigma: float | None
+    games: int
+    provisional: bool
+    name: str | None
+    tags: dict[str, str]
+    hidden: bool
+    epoch: int
+    seq: int
+
+
 class LatestRatings:
-    """Collects each player's last change in a transaction. While the topic is not `kept`, it only erases the forgotten."""
+    """Collects the players who change in a transaction. While the topic is not `kept`, it only erases the forgotten."""
 
     def __init__(self, shard: Shard, kept: bool) -> None:
+        self._registry = shard.registry
         self._kept = kept
-        self._latest: dict[tuple[str, str], tuple[Change, int, int] | None] = {}  # with its epoch and seq
+        self._seqs: dict[tuple[str, str], int] = {}  # by pool and player: that of their last record
         if not kept:
             shard.cursor.unlisted_from = 0
         elif shard.cursor.unlisted_from is not None:
-            self._backfill(shard, shard.cursor.unlisted_from)
+            shard.cursor.unlisted_from = self._backfill(shard.cursor.unlisted_from)
 
     def note(self, outcomes: list[Outcome]) -> None:
-        for outcome in outcomes if self._kept else outcomes[:1]:  # a control event's outcome comes alone
-            for gone in outcome.removed:
-                self._latest[outcome.pool, gone] = None
-            for change in outcome.changes if self._kept else ():
-                self._latest[outcome.pool, change.player] = change, outcome.epoch, outcome.seq
+        first = outcomes[0]  # a control event's outcome comes alone
+        for player in first.removed:
+            self._seqs[first.pool, player] = first.seq
+        if not self._kept:
+            return
+        if first.profile:
+            self._seqs[first.pool, first.profile["player"]] = first.seq
+        for outcome in outcomes:
+            for change in outcome.changes:
+                self._seqs[outcome.pool, change.player] = outcome.seq
 
     def records(self) -> list[Message]:
-        return [
-            (encode_record(key := {"pool": pool, "player": player}), last and encode_record(key | _value(*last)))
-            for (pool, player), last in self._latest.items()
-        ]
+        """A player who is gone gets a tombstone."""
+        registry = self._registry
+        slots = [registry.by_name[pool].slots.get(player) for pool, player in self._seqs]
+        rows = _rows_of(registry, [slot or 0 for slot in slots])
+        records: list[Message] = []
+        for ((name, player), seq), slot, row in zip(self._seqs.items(), slots, rows, strict=True):
+            key = encode_record(_Key(name, player))
+            if slot is None or not self._kept:
+                records.append((key, None))
+                continue
+            rating, sigma, games, placed_at, hidden = row
+            model = registry.by_name[name].model
+            profile = registry.profiles.of(slot)
+            value = _Rating(
+                pool=name,
+                player=player,
+                rating=rating,
+                sigma=None if math.isnan(sigma) else sigma,
+                games=games,
+                provisional=games < max(model.provisional_games, placed_at),
+                name=profile.name,
+                tags=profile.tags,
+                hidden=hidden,
+                epoch=model.epoch,
+                seq=seq,
+            )
+            records.append((key, encode_record(value)))
+        return records
 
-    def _backfill(self, shard: Shard, start: int) -> None:
-        """Adds some of the players who last changed before the topic was turned on."""
-        registry, players = shard.registry, shard.registry.state.players
+    def _backfill(self, start: int) -> int | None:
+        """Adds some of the players who may be missing from the topic, or stale. Returns where to go on, if any are left."""
+        registry = self._registry
         end = min(start + _BACKFILL, len(registry.names))
-        shard.cursor.unlisted_from = end if end < len(registry.names) else None
-        slots = start + np.flatnonzero(players["block"][start:end])
-        owners = players["pool"][slots]
-        for number in np.unique(owners):
-            pool, own = registry.numbered[number], slots[owners == number]
-            for change in lines(registry, pool, own, players["rating"][own, 0]):
-                self._latest[pool.name, change.player] = change, pool.model.epoch, pool.seq
+        owners = registry.state.players["pool"][start:end].tolist()
+        for player, owner in zip(registry.names[start:end], owners, strict=True):
+            if player is not None:
+                pool = registry.numbered[owner]
+                self._seqs[pool.name, player] = pool.seq
+        return end if end < len(registry.names) else None
 
 
-def _value(change: Change, epoch: int, seq: int) -> dict[str, object]:
-    standing = {"rating": change.after, "sigma": change.sigma, "games": change.games, "provisional": change.provisional}
-    return standing | {"epoch": epoch, "seq": seq}
+def _rows_of(registry: Registry, slots: list[int]) -> list[tuple[float, float, int, int, bool]]:
+    players = registry.state.players
+    rows = np.array(slots, np.intp)
+    columns = [players["rating"][:, 0], *(players[name] for name in ("sigma", "games", "placed_at", "hidden"))]
+    return list(zip(*(column[rows].tolist() for column in columns), strict=True))

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 
 from aiokafka import errors
 
-from stream_rating.shard.shard import Shard
-from stream_rating.shard.transform import Transform
+from stream_rating.formats.transform import Transform
+from stream_rating.pool.adoption import warn_of_unused_settings
+from stream_rating.store.shard import Shard
 from stream_rating.worker.intake import Offer
 from stream_rating.worker.intake.inbox import Inbox
 from stream_rating.worker.intake.replay import Replay
@@ -141,8 +142,9 @@ class ShardRunner:
 
     async def _open(self, log: Log) -> tuple[Shard, list[Partition]]:
         began, topics = now(), self._context.topics
-        shard = Shard(await log.restore(self._note_restored), self._is_ours)
-        shard.registry.adopt(topics.setup.models, strict=False)
+        shard = await log.restore(self._note_restored)
+        shard.is_ours = self._is_ours
+        shard.adopt(topics.setup.models, strict=False)
         shard.cursor.partitions = topics.shards
         shard.cursor.replaying |= bool(topics.setup.rebuild) and not shard.cursor.replayed
         inputs = await log.seek(shard.cursor)
@@ -186,7 +188,7 @@ class ShardRunner:
                     checked, warn_at = shard.registry.models, now() + 2 * PULSE_S
                 elif now() > warn_at and inbox.note.mode == LIVE:
                     warn_at = math.inf
-                    shard.registry.warn_of_unused_settings(self._is_ours)
+                    warn_of_unused_settings(shard.registry, self._is_ours)
             inputs = await log.seek(cursor)  # an input has gained partitions
 
     async def _take_turn(self, log: Log, shard: Shard, intake: Inbox | Replay) -> None:
@@ -205,9 +207,11 @@ class ShardRunner:
             async with self.lock:
                 self.shard = None
                 if shard.registry.models is not topics.setup.models:
-                    shard.registry.adopt(topics.setup.models, strict=False)
+                    shard.adopt(topics.setup.models, strict=False)
                 relayed_by = self._context.transform_of if offer.forward_only else None
-                txn = Transaction(shard, self.partition, topics, relayed_by, self._step_size.budget)
+                txn = Transaction(
+                    shard, self.partition, topics, relayed_by, self._step_size.budget, offer.journal_format
+                )
                 done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
                 await self._context.deliver(self.partition, Batch(offer, intake, txn, shard, log, noted, done))
                 await done

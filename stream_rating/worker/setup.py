@@ -5,10 +5,9 @@ from functools import cached_property
 import msgspec
 
 from stream_rating.contract.errors import RatingError
-from stream_rating.contract.settings import Models
+from stream_rating.contract.settings import Models, StoredModels, as_models
 from stream_rating.store.journal import compressed, decompressed
 from stream_rating.store.schema import Positions, sealed, unsealed
-from stream_rating.store.tables import StoredModels, as_models
 
 KEY = b"setup"
 FORMAT = 1

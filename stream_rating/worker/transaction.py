@@ -7,12 +7,12 @@ from typing import Any
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.formats.envelopes import hint
+from stream_rating.formats.transform import TransformOf, relay
 from stream_rating.pipeline.core import Step
 from stream_rating.pipeline.encode import encode_outcomes, encode_refusal
-from stream_rating.shard.shard import Shard
-from stream_rating.shard.transform import TransformOf, relay
-from stream_rating.store import journal
+from stream_rating.store import journal, old_journal
 from stream_rating.store.schema import StoredRows
+from stream_rating.store.shard import Shard
 from stream_rating.worker.forwarding import as_forwarded, trace_of
 from stream_rating.worker.kafka.clients import ENVELOPE_BYTES
 from stream_rating.worker.kafka.topics import Topics, home_of
@@ -31,10 +31,15 @@ class Transaction:
         topics: Topics,
         relayed_by: TransformOf | None = None,
         budget: float | None = None,
+        journal_format: int = journal.FORMAT,
     ) -> None:
         """With `relayed_by`, it rates nothing: it transforms the records that need it, and forwards every event."""
-        self._shard, self._partition, self._topics, self._relayed_by = shard, partition, topics, relayed_by
+        self._shard = shard
+        self._partition = partition
+        self._topics = topics
+        self._relayed_by = relayed_by
         self._budget = budget
+        self._journal_format = journal_format
         self.writes: dict[Partition, list[Message]] = defaultdict(list)
         self.step = Step()
         self.records: list[Fetched] = []  # those that the step names by their place
@@ -47,7 +52,9 @@ class Transaction:
 
         A record of another shard's pool is forwarded there.
         """
-        topics, changes, continues = self._topics, list[Message](), bool(self._shard.job)
+        topics = self._topics
+        changes: list[Message] = []
+        continues = bool(self._shard.job)
         firsts: list[int] = []  # where each accepted event's first change record is
         latest = LatestRatings(self._shard, topics.keeps_ratings)
 
@@ -64,7 +71,8 @@ class Transaction:
         if self._relayed_by and records:
             self.records, self.step = relay(records, self._relayed_by, self._budget)
         else:
-            self.step = self._shard.run(records, emit, self._budget)
+            run = Shard.run if self._journal_format == journal.FORMAT else old_journal.replay
+            self.step = run(self._shard, records, emit, self._budget)
             self.records = records[: self.step.taken]
         self._forward()
         if topics.has_ratings:
@@ -84,10 +92,12 @@ class Transaction:
         """Passes each record's trace context on to its result, and sends a receipt if it asks for one."""
         repeats, receipts = set(self.step.repeats), list[Message]()
         for place in places:
-            headers, result = self.records[place].headers, b'{"v":1,"repeat":true}' if place in repeats else None
+            headers = self.records[place].headers
+            result = b'{"v":1,"repeat":true}' if place in repeats else None
             if place in firsts or place in refusals:
                 results: Any = changes if place in firsts else refusals
-                key, result = results[at := firsts.get(place, place)][:2]
+                at = firsts.get(place, place)
+                key, result = results[at][:2]
                 results[at] = key, result, trace_of(headers)
             if result and (asked := dict(headers).get(RECEIPT)):
                 receipts.append((asked[:_RECEIPT_KEY_BYTES], result))
@@ -105,7 +115,7 @@ class Transaction:
     def write_journal(self) -> None:
         """Call it after the cursor's positions have moved, and before the cursor is stored."""
         accepted = list(map(self.records.__getitem__, self._accepted))
-        packs = journal.packed(self._shard.cursor, self._accepted_pools, accepted)
+        packs = journal.packed(self._shard.cursor, self._accepted_pools, accepted, self._journal_format)
         self.send(self._topics.journal, [(None, pack) for pack in packs])
 
     def _forward(self) -> None:

@@ -39,7 +39,7 @@ def test_a_style_controlled_board_is_scikit_learns():
     length = 500 + 100 * (wordiness[[first, second]] + rng.normal(size=(2, count)))
     won = rng.random(count) < expit(skill[first] - skill[second] + 0.005 * (length[0] - length[1]))
     history = history_of(
-        {"v": 2, "teams": [[first[n]], [second[n]]], "ranks": [1 - won[n], 0.5], "context": {"task": task[n]}}
+        {"teams": [[first[n]], [second[n]]], "ranks": [1 - won[n], 0.5], "context": {"task": task[n]}}
         | {"features": [{"length": each} for each in length[:, n]]}
         for n in range(count)
     )

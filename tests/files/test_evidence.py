@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -11,8 +12,7 @@ import pytest
 
 from stream_rating import Rater, RatingError
 from tests.files.test_files import AB, LOST, TIED, WON, read, results  # noqa: F401
-from tests.support import cli, data
-from tests.support.release import released
+from tests.support import ROOT, cli
 
 CASES = Path(__file__).parent / "cases"
 BA, HOME = {"teams": [["b"], ["a"]]}, {"home": 0}
@@ -181,18 +181,16 @@ def test_a_frames_index_of_dates_orders_it():
     assert list(ledger["row"]) == [2, 2, 1, 1, 0, 0]
 
 
-@pytest.mark.long
-def test_a_state_of_the_first_release_counts_no_row_twice(tmp_path):
+def test_the_ids_of_a_tables_rows_are_those_that_states_already_hold(tmp_path):
+    """tests/stored/tables.state was made from these four tables."""
     texts = [
         rows("winner,loser", 'é "x\\,b', "annulled,b", "a,b", "a,b"),
         rows("date,round,p1,p2,result", "2024-01-05 10:00:00.5,QF,annull,b,1-3", "2024-01-05,F,é,b,2-2"),
         rows("gameday,home,away,home_score,away_score", "2025-09-21,a,b,1,0", "2025-09-14,a,b,1,0"),
         rows("race,driver,points", "1,a,3", "1,b,5", "1,c,3"),
     ]
+    state = shutil.copy(ROOT / "tests/stored/tables.state", tmp_path)
     for number, text in enumerate(texts):
         (tmp_path / f"{number}.csv").write_text(text)
-    for number, file in enumerate([*sorted(tmp_path.iterdir()), *sorted(data("raw").iterdir())]):
-        state = ("--state", tmp_path / f"{number}.db")
-        cli("rate", file, *state, command=released())
-        told = cli("rate", file, *state).stderr
+        told = cli("rate", tmp_path / f"{number}.csv", "--pool", f"t{number}", "--state", state).stderr
         assert ("Rated 0, " in told, "refused 0." in told) == (True, True), told

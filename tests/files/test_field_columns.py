@@ -10,9 +10,9 @@ from tests.support import cli
 
 TENNIS = b"Winner,Loser,Surface,WRank,LRank\nann,bob,Clay,3,40\nbob,cy,Grass,40,\nann,cy,,3,7\n"
 EVENTS = [
-    {"v": 2, "winner": "ann", "loser": "bob", "context": {"surface": "Clay"}, "features": [{"rank": 3}, {"rank": 40}]},
-    {"v": 2, "winner": "bob", "loser": "cy", "context": {"surface": "Grass"}, "features": [{"rank": 40}, {}]},
-    {"v": 2, "winner": "ann", "loser": "cy", "features": [{"rank": 3}, {"rank": 7}]},
+    {"winner": "ann", "loser": "bob", "context": {"surface": "Clay"}, "features": [{"rank": 3}, {"rank": 40}]},
+    {"winner": "bob", "loser": "cy", "context": {"surface": "Grass"}, "features": [{"rank": 40}, {}]},
+    {"winner": "ann", "loser": "cy", "features": [{"rank": 3}, {"rank": 7}]},
 ]
 SQUADS = pd.DataFrame(
     [
@@ -41,7 +41,7 @@ def test_a_row_for_each_match(features, tmp_path):
 
 def test_a_row_for_each_player():
     ledger = Rater().rate_frame(SQUADS, columns={"context": "mode", "features": "side+rest", "performance": "kills"})
-    event = {"v": 2, "teams": [["ann", "bob", "cy"], ["di", "ed"]], "ranks": [1, 2], "context": {"mode": "control"}}
+    event = {"teams": [["ann", "bob", "cy"], ["di", "ed"]], "ranks": [1, 2], "context": {"mode": "control"}}
     event |= {
         "features": [{"side": "blue", "rest": 3}, {"side": "red", "rest": 2}],
         "performance": [[21, None, 3], [9, 4]],

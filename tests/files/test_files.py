@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import lzma
+import math
 import random
 import resource
 import zipfile
@@ -361,11 +362,12 @@ def test_no_mutation_of_a_file_crashes_the_reader(read, way):
             at = rng.randrange(len(value))
             value[at : at + rng.randrange(4)] = rng.choice(pieces)
         try:
-            Rater().rate_many(read(bytes(value)))
-            outcomes.add("read")
+            rated = Rater().rate_many(read(bytes(value)))
+            assert all(math.isfinite(change.after) for each in rated.outcomes for change in each.changes)
+            outcomes.add("refused" if rated.refusals else "read")
         except RatingError:
             outcomes.add("refused")
-    assert "refused" in outcomes or way in ("JSONL", "PGN")
+    assert "refused" in outcomes
 
 
 def zipped(size):

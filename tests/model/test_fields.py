@@ -19,7 +19,7 @@ from tests.support.models import ratings
 WORLD = World(24, 100, team_size=3, parties=0.4, party_bonus=30, side_bonus=40, modes=3, performance=True)
 PLAYED = Simulation(WORLD, 0).play(600)
 EVENTS = list(as_events(PLAYED, "default", 0))
-DUEL = {"v": 2, "winner": "a", "loser": "b"}
+DUEL = {"winner": "a", "loser": "b"}
 
 
 def rater_of(events, **settings):
@@ -52,7 +52,7 @@ def test_performance_is_the_kalman_step_on_all_of_a_team_at_once():
     sigmas, shown, rater = np.array([60.0, 100, 150]), np.array([9.0, 2, 4]), Rater(preset="static")
     for name, sigma in zip("abc", sigmas, strict=True):
         rater.rate(type="seed", player=name, rating=1500, sigma=sigma)
-    sure_win = {"v": 2, "teams": [[*"abc"], [{"rating": -1e5}]], "ranks": [1, 2]}
+    sure_win = {"teams": [[*"abc"], [{"rating": -1e5}]], "ranks": [1, 2]}
     changes = rater.rate(sure_win, performance=[shown, None]).changes
     precision = np.diag((SCALE / sigmas) ** 2) + np.exp(-1) * (np.eye(3) - 1 / 3)
     expected = np.linalg.solve(precision, np.exp(-1) * (shown - shown.mean()) / shown.std())
@@ -69,7 +69,7 @@ def test_the_order_of_teams_and_players_is_irrelevant(shape):
         features = [{"rest": rng.integers(9), "car": rng.choice([*"xyz"])} for _ in teams]
         for rater, way in zip(raters, (1, -1), strict=True):
             own = {"teams": teams[::way, ::way], "performance": performance[::way, ::way], "features": features[::way]}
-            rater.rate(v=2, ranks=ranks[::way], context={"mode": mode}, **own)
+            rater.rate(ranks=ranks[::way], context={"mode": mode}, **own)
     assert in_mode(raters[0], "0") == pytest.approx(in_mode(raters[1], "0"), abs=1e-6)
 
 
@@ -122,14 +122,13 @@ def test_a_prediction_is_what_the_match_then_publishes_and_changes_nothing():
     match = EVENTS[0] | {"id": "next", "time": None, "ranks": [1, 2], "performance": None}
     match["features"] = [{"in_party": 3, "new": 2, "side": "blue"}, {"newer": "text"}]
     match["context"] = {"mode": "mode-1", "map": "new"}
-    made, without_version = rater.predict(match), rater.predict(match | {"v": None})
+    made = rater.predict(match)
     assert rater.describe() == twin.describe()
     outcome = rater.rate(match)
     assert outcome == twin.rate(match)
-    assert made.expected == without_version.expected == pytest.approx(outcome.expected)
-    race = {"v": 2, "teams": [["p1"], ["p2"], ["p3"]], "ranks": [1, 2, 3], "features": [{"car": "new"}, {"n": 5}, {}]}
+    assert made.expected == pytest.approx(outcome.expected)
+    race = {"teams": [["p1"], ["p2"], ["p3"]], "ranks": [1, 2, 3], "features": [{"car": "new"}, {"n": 5}, {}]}
     assert rater.predict(race).expected == pytest.approx(rater.rate(race).expected)
-    assert rater.predict(teams=race["teams"], features="good") == rater.predict(teams=race["teams"])
     stakes = [each.loss if at >= 3 else each.win for at, each in enumerate(made.stakes)]
     assert stakes == pytest.approx([each.delta for each in outcome.changes])
 
@@ -137,19 +136,16 @@ def test_a_prediction_is_what_the_match_then_publishes_and_changes_nothing():
 def test_fair_teams_take_the_context():
     rater, players = rater_of(EVENTS), [f"p{n}" for n in range(10)]
     made = rater.balance(players, context={"mode": "mode-2"})
-    assert made.expected == rater.predict(v=2, teams=made.teams, context={"mode": "mode-2"}).expected
+    assert made.expected == rater.predict(teams=made.teams, context={"mode": "mode-2"}).expected
     assert made.expected[0] == pytest.approx(0.5, abs=0.01)
 
 
-@pytest.mark.parametrize(("settings", "version", "words"), [({}, 1, '"v":2'), ({"rule": "glicko"}, 2, "ignores")])
-def test_fields_that_are_not_read_change_nothing_and_are_told_once(settings, version, words, caplog):
+def test_fields_that_a_rule_does_not_read_change_nothing_and_are_told_once(caplog):
     bare = [{name: event[name] for name in ("id", "time", "teams", "ranks")} for event in EVENTS]
-    junk = [] if version == 2 else [{"id": "x", "winner": 1, "loser": 2, "context": [1e300], "features": 7}]
     with caplog.at_level(logging.WARNING):
-        rated = Rater(**settings).rate_many([event | {"v": version} for event in EVENTS] + junk)
-    assert rated.outcomes[: len(bare)] == Rater(**settings).rate_many(bare).outcomes
-    assert not rated.refusals
-    assert sum(words in message for message in caplog.messages) == 1
+        rated = Rater(rule="glicko").rate_many(EVENTS)
+    assert rated.outcomes == Rater(rule="glicko").rate_many(bare).outcomes
+    assert sum("ignores" in message for message in caplog.messages) == 1
 
 
 def test_a_pool_without_fields_is_rated_as_if_its_neighbour_had_none():
@@ -211,7 +207,7 @@ def test_wild_values_and_huge_matches_leave_every_number_finite():
     rng, rater = np.random.default_rng(0), rater_of(EVENTS)
     for teams, size in [(2, 1), (2, 3), (2, 1000), (300, 2)] * 3:
         wild = rng.choice([0, 1e-300, 1, -1e15, 1e15], (teams, size + 2))
-        event = {"v": 2, "teams": np.char.add("p", np.arange(teams * size).astype(str)).reshape(teams, size)}
+        event = {"teams": np.char.add("p", np.arange(teams * size).astype(str)).reshape(teams, size)}
         event |= {"scores": wild[:, 0], "features": [{"in_party": each} for each in wild[:, 1]]}
         changes = rater.rate(event, performance=wild[:, 2:], context={"mode": "mode-0", "size": size}).changes
         assert all(
@@ -222,7 +218,7 @@ def test_wild_values_and_huge_matches_leave_every_number_finite():
 
 def test_a_void_takes_back_the_offsets_too():
     rater, without = rater_of(EVENTS[:300]), rater_of(EVENTS[:300])
-    upset = {"v": 2, "id": "x", "winner": "p0", "loser": "p1", "context": {"mode": "mode-0"}}
+    upset = {"id": "x", "winner": "p0", "loser": "p1", "context": {"mode": "mode-0"}}
     before = rater.player("p0", context=upset["context"]).rating - rater.player("p0").rating
     assert rater.rate(upset).changes[0].offsets["mode"] > before + 1
     assert rater.rate(type="void", id="x").changes[0].offsets["mode"] == pytest.approx(before, abs=0.3)
@@ -250,6 +246,7 @@ def test_a_backup_keeps_the_offsets_and_who_was_forgotten():
     rater, copy = rater_of([*EVENTS, {"type": "forget", "player": EVENTS[-1]["teams"][0][0]}]), Rater()
     copy.rate(DUEL, pool="other", context={"map": "x"})
     copy_pools(registry := rater._shard.registry, [registry.pools["default"]], copy._shard.registry)
+    copy._shard.registry.reindex()
     later = [{"type": "void", "id": "m590"}, EVENTS[-1] | {"type": "amend"}, EVENTS[5] | {"id": "again"}]
     ours, theirs = rater.rate_many(later), copy.rate_many(later)
     assert (ours.outcomes, [refusal.reason for _, refusal in theirs.refusals]) == (theirs.outcomes, ["unknown-player"])
@@ -261,12 +258,13 @@ def test_a_season_a_seed_a_forget_and_a_drop_reach_the_offsets(tmp_path):
         return Rater.load(tmp_path / "state")
 
     before = in_mode(rater := rater_of(EVENTS))
-    rater.rate(type="season", carry=0.5)
+    rater.rate(type="season", id="s", carry=0.5)
     assert in_mode(rater) == pytest.approx({name: (1500 + rating) / 2 for name, rating in before.items()})
     rater.rate(type="seed", id="s", player="p1", rating=1600, overwrite=True)
     rater.rate(type="forget", player="p2")
     rater = reopened(rater)
-    assert (in_mode(rater)["p1"], rater._shard.registry.offsets.count - 1) == (1600, 23 * 3)
+    owners = rater._shard.registry.offsets.rows["player"]
+    assert (in_mode(rater)["p1"], (owners >= 0).sum()) == (1600, 23 * 3)
     rater.rate(type="drop", id="d")
     (rater := reopened(rater)).rate(winner="p1", loser="p2")
     assert (rater.describe()["effects"], rater.describe()["contexts"]) == ([], [])

@@ -26,11 +26,6 @@ def test_over_a_long_siege_only_the_harm_to_their_victims_shows():
     assert steered["drift_per_game"] - without["drift_per_game"] < 0.2  # points
 
 
-def test_they_could_under_the_first_releases_tuning():
-    without, steered = studies.steering(100, 0, robust_tuning=False)
-    assert steered["first step"] > 3 * without["first step"]
-
-
 def test_two_accounts_that_trade_streaks_cannot_steer_it_either():
     rater = Rater()
     rater.rate_many({"type": "seed", "player": n, "rating": 1500, "sigma": 60} for n in range(1000))

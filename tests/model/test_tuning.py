@@ -62,7 +62,7 @@ def test_every_derivative_against_finite_differences(shape, restriction, with_fi
         for n in range(25)
     ]
     for event in events if with_fields else ():  # no numeric feature, whose second term takes the doubt as a constant
-        event |= {"v": 2, "context": {"mode": rng.integers(2)}, "performance": rng.normal(size=shape)}
+        event |= {"context": {"mode": rng.integers(2)}, "performance": rng.normal(size=shape)}
         event["features"] = [{"side": rng.choice(["blue", "red"])} for _ in range(shape[0])]
     if shape[0] == 2:  # last, because the running noise of margins is taken as a constant
         events[-1] |= {"ranks": [1, 2], "scores": [3, 0]}
@@ -111,7 +111,7 @@ def test_a_pool_learns_its_home_advantage_and_draw_rate_unless_pinned(tmp_path):
     league(pinned, 2000, home_advantage=80)
     assert pinned.describe()["learnt"]["home_advantage"] == pytest.approx(10)
     pinned.save(tmp_path / "state")
-    league(free := Rater.load(tmp_path / "state", preset="forecast"), 20_000, home_advantage=80)
+    league(free := Rater.load(tmp_path / "state", home_advantage=None), 20_000, home_advantage=80)
     assert free.describe()["learnt"]["home_advantage"] == pytest.approx(80, rel=0.15)
 
 
@@ -172,7 +172,7 @@ def test_each_ladder_at_full_length(name):
     world, matches = ladders.LADDERS[name]
     ours = ladders.play(world, matches if "wide" in name else 10 * matches)
     assert ours.excess_loss(matches) < (1 if "improve" in name else 1.1) * ladders.tuned_glicko(world, matches)
-    assert "wide" in name or abs(ours.means - 1500).max() < 300
+    assert abs(ours.means - 1500).max() < 300
 
 
 def test_the_gain_grows_with_the_margin_and_levels_off(tmp_path):

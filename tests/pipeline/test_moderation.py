@@ -23,26 +23,24 @@ def career(rater, player):
     return each.games, each.wins, each.draws, each.losses, each.last_played, round(each.peak), round(each.trend)
 
 
-def test_version_2_refuses_what_version_1_takes_at_its_word():
+def test_a_control_event_with_a_mistake_is_refused():
     (rater := Rater()).rate(match(1))
-    assert not rater.rate(type="void", id="x", pool="typo").found
-    assert rater.pools == ["default"]
-    assert reason(rater, v=2, type="void", id="m1", pool="typo") == "unknown-pool"
-    assert reason(rater, v=2, type="void", id="m2") == "unknown-match"
-    assert rater.rate(match(2)) and not rater.rate(v=2, type="void", id="m3", ahead=True).found
+    assert reason(rater, type="void", id="m1", pool="typo") == "unknown-pool"
+    assert reason(rater, type="void", id="m2") == "unknown-match"
+    assert rater.rate(match(2)) and not rater.rate(type="void", id="m3", ahead=True).found
     assert reason(rater, **match(3)) == "voided"
-    assert reason(rater, v=2, type="season") == "missing-field"
-    assert reason(rater, v=2, type="season", id="s", time="2262-01-01") == "too-far-ahead"
-    assert reason(rater, v=2, type="seed", id="s", player="typo", rating=1, overwrite=True) == "unknown-player"
+    assert reason(rater, type="season") == "missing-field"
+    assert reason(rater, type="season", id="s", time="2262-01-01") == "too-far-ahead"
+    assert reason(rater, type="seed", id="s", player="typo", rating=1, overwrite=True) == "unknown-player"
     before = rater.player("p1")
-    rater.rate(v=2, type="seed", id="s", player="p1", sigma=30, overwrite=True)
+    rater.rate(type="seed", id="s", player="p1", sigma=30, overwrite=True)
     after = rater.player("p1")
     assert (after.sigma, after.rating, after.games, after.last_played) == (30, before.rating, 1, before.last_played)
 
 
 def test_placements_make_everyone_provisional_for_so_many_games():
     rater = seeded({}, {"a": 1600, "b": 1500}, games=50)
-    assert [each.provisional for each in rater.rate(v=2, type="season", id="s", placements=2).changes] == [True, True]
+    assert [each.provisional for each in rater.rate(type="season", id="s", placements=2).changes] == [True, True]
     assert rater.player("a").provisional
     assert [rater.rate(winner="a", loser="b").changes[0].provisional for _ in range(2)] == [True, False]
 
@@ -178,8 +176,8 @@ def test_on_atp_a_correction_closes_most_of_the_gap_to_a_replay(kind):
 def test_corrections_that_meet_other_control_events():
     rater = Rater(preset="ladder", provisional_games=0)
     rater.rate_many([match(n, winner="a", loser=loser) for n, loser in enumerate("bbc")])
-    rater.rate(v=2, type="seed", id="s", player="b", sigma=90, overwrite=True)
-    rater.rate(type="season", placements=1)
+    rater.rate(type="seed", id="s", player="b", sigma=90, overwrite=True)
+    rater.rate(type="season", id="s", placements=1)
     assert reason(rater, type="refund", id="r", player="a", since=[]) == "invalid-time"
     rater.rate(type="forget", player="c")
     assert reason(rater, type="amend", id="m2", winner="c", loser="a") == "unknown-player"
@@ -189,8 +187,10 @@ def test_corrections_that_meet_other_control_events():
 
 
 def test_a_repeat_of_an_earlier_drop_drops_nothing():
-    drops = [{"type": "drop", "id": n} for n in (1, 2, 1)]
-    assert (rater := Rater()).rate_many(each for drop in drops for each in (match(1), drop)).duplicates == 1
+    rater = Rater()
+    for number, drop in enumerate((1, 2, 1)):
+        rater.rate(match(number))
+        rater.rate(type="drop", id=drop)
     assert rater.pools == ["default"]
 
 

@@ -40,10 +40,11 @@ def test_a_dropped_pool_starts_afresh_under_any_rule_but_its_seq_carries_on(tmp_
     cli("rate", "-", "--state", state, stdin=jsonl([drop]))
     assert b"w1499" not in state.read_bytes()
     assert (rater := Rater.load(state)).pools == ["other"]
-    assert reason(rater, type="season") == "unknown-pool"
-    again = [{"type": "configure", "id": "c", "settings": {"rule": "elo"}}, *first[:50], drop]
+    assert reason(rater, type="season", id="s") == "unknown-pool"
+    others = [each | {"winner": "other"} for each in first[:50]]  # the dropped pool's ids are free for other content
+    again = [{"type": "configure", "id": "c", "settings": {"rule": "elo"}}, *others, *first, drop]
     assert b'"seq":1553' in cli("rate", "-", "--state", state, "--events", "-", stdin=jsonl(again)).stdout
-    (fresh := Rater(rule="elo")).rate_many(first[:50])
+    (fresh := Rater(rule="elo")).rate_many(others)
     assert ratings(rater := Rater.load(state), "default") == ratings(fresh)
     assert rater.describe("default")["matches"] == 50
 

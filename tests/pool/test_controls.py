@@ -82,7 +82,7 @@ def test_a_rule_without_a_refund_refuses_a_void(settings):
 @refunding
 def test_a_void_may_overtake_its_match_and_brings_nobody_back(settings):
     rater = Rater(**settings)
-    assert rater.rate(type="void", id="m1").changes == []
+    assert rater.rate(type="void", id="m1", ahead=True).changes == []
     assert reason_for(rater, **match(1)) == "voided"
     rater.rate(id=2, winner=["x", "y"], loser=["a", {}])
     forgotten = rater.rate(type="forget", player="x")
@@ -104,7 +104,7 @@ def test_a_season_widens_and_pulls_in_but_makes_nobody_provisional(settings):
     rater.rate_many([{"winner": "rookie", "loser": "other"}] * 2)
     before = {each.player: each for each in rater.leaderboard()}
     assert reason_for(rater, type="season", cary=0.5) == "unknown-field"
-    widened = rater.rate(type="season", sigma=150).changes
+    widened = rater.rate(type="season", id="s1", sigma=150).changes
     assert {each.player for each in widened} == {
         name for name, each in before.items() if (each.sigma or math.inf) < 150
     }
@@ -128,7 +128,7 @@ def test_the_published_changes_add_up_to_the_rating(settings):
         match(1),
         {"type": "void", "id": "m1"},
         match(36),
-        {"type": "season", "carry": 0.7},
+        {"type": "season", "id": "s", "carry": 0.7},
         seed,
         match(71),
         adjust,
@@ -141,7 +141,7 @@ def test_the_published_changes_add_up_to_the_rating(settings):
 
 def test_a_correction_for_what_does_not_exist_is_refused():
     rater = seeded({}, {"a": 1500})
-    assert reason_for(rater, type="season", pool="typo") == "unknown-pool"
+    assert reason_for(rater, type="season", id="s", pool="typo") == "unknown-pool"
     assert (
         reason_for(rater, type="forget", player="b")
         == reason_for(rater, type="adjust", id=1, player="b", by=1)
@@ -155,7 +155,7 @@ def test_a_correction_for_what_does_not_exist_is_refused():
 def test_a_large_season_is_cut_into_records(players, sizes):
     events = [
         *({"type": "seed", "player": n, "rating": 1600} for n in range(players)),
-        {"type": "season", "carry": 0},
+        {"type": "season", "id": "s", "carry": 0},
         match(1),
     ]
     outcomes = Rater().rate_many(events).outcomes

@@ -100,5 +100,21 @@ def test_the_chart_renders_valid_manifests_that_the_worker_can_read(tmp_path):
     files = {name: text for each in manifests for name, text in each.get("data", {}).items()}
     assert json.loads(files["stream-rating-operations.json"])["panels"]
     (tmp_path / "settings.toml").write_text(files["settings.toml"])
-    deployment, _, models = load(tmp_path / "settings.toml", {})
-    assert (deployment.source, models["bots"].preset, files["games.py"]) == ("games", "static", "x = '{}'\n")
+    settings = load(tmp_path / "settings.toml", {})
+    assert (settings.deployment.source, settings.models["bots"].preset) == ("games", "static")
+    assert files["games.py"] == "x = '{}'\n"
+    assert len(files["token"]) > 32
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"config": "http_public = true"},
+        {"config": 'http_token_file = "/secrets/token"'},
+        {"env": [{"name": "STREAM_RATING_HTTP_TOKEN", "value": "ours"}]},
+    ],
+    ids=str,
+)
+def test_the_chart_makes_no_token_where_its_user_has_chosen(values, tmp_path):
+    (tmp_path / "values.yaml").write_text(yaml.safe_dump({"broker": "kafka:9092"} | values))
+    assert "http-token" not in run("helm", "template", "ladder", CHART, "-f", tmp_path / "values.yaml")

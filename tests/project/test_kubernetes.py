@@ -13,7 +13,6 @@ import yaml
 
 from stream_rating.local.broker import free_port
 from tests.support import ROOT, program, until
-from tests.support.release import released_folder
 
 pytestmark = pytest.mark.slow
 CHART = "deploy/helm/stream-rating"
@@ -34,10 +33,10 @@ class Kubernetes:
         with suppress(OSError), urllib.request.urlopen(asked, context=self._tls, timeout=10) as reply:
             return reply.read()
 
-    def helm(self, release, chart=ROOT / CHART, **values):
+    def helm(self, release, **values):
         (self.folder / "values.yaml").write_text(yaml.safe_dump({"broker": "kafka:9092"} | values))
         server = ["--kube-apiserver", self.url, "--kube-token", "tests", "--kube-ca-file", "ca.pem"]
-        command = [program("helm"), "upgrade", "--install", release, chart, "-f", "values.yaml", *server]
+        command = [program("helm"), "upgrade", "--install", release, ROOT / CHART, "-f", "values.yaml", *server]
         alone = os.environ | {"KUBECONFIG": str(self.folder / "none")}
         return subprocess.run(command, cwd=self.folder, env=alone, capture_output=True, text=True)
 
@@ -96,9 +95,27 @@ def test_a_default_install_needs_no_operator_and_upgrades_to_every_option(kubern
     assert backup["metadata"]["labels"] != pod["metadata"]["labels"]
 
 
-def test_an_upgrade_from_the_first_release_never_changes_the_app_in_silence(kubernetes):
-    old = kubernetes.helm("old", released_folder() / CHART, config=CONFIG, serviceMonitor={"enabled": False})
-    assert old.returncode == 0, old.stderr
+def test_the_token_that_the_chart_makes_outlasts_an_upgrade(kubernetes):
+    tokens = []
+    for replicas in (1, 2):
+        assert kubernetes.helm("kept", replicas=replicas).returncode == 0
+        secret = kubernetes.get("/api/v1/namespaces/default/secrets/kept-stream-rating-http-token")
+        tokens.append(json.loads(secret)["data"]["token"])
+    assert tokens[0] == tokens[1]
+    assert kubernetes.pod_of("kept")[1]["STREAM_RATING_HTTP_TOKEN_FILE"] == "/http-token/token"
+
+
+def test_an_upgrade_never_changes_the_app_in_silence(kubernetes):
+    assert (old := kubernetes.helm("old")).returncode == 0, old.stderr
     assert 'ratings are in the app "old"' in kubernetes.helm("old", config=CONFIG).stderr
     assert (done := kubernetes.helm("old", config=CONFIG, appId="old")).returncode == 0, done.stderr
     assert kubernetes.pod_of("old")[1]["STREAM_RATING_APP_ID"] == "old"
+
+
+def test_a_new_image_starts_only_once_the_old_workers_have_stopped(kubernetes):
+    strategies = []
+    for tag in ("1", "1", "2", "2"):
+        assert (done := kubernetes.helm("moved", image={"tag": tag})).returncode == 0, done.stderr
+        found = kubernetes.get("/apis/apps/v1/namespaces/default/deployments/moved-stream-rating")
+        strategies.append(json.loads(found)["spec"]["strategy"]["type"])
+    assert strategies == ["RollingUpdate", "RollingUpdate", "Recreate", "RollingUpdate"]

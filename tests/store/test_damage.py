@@ -5,7 +5,6 @@ import random
 import sqlite3
 from contextlib import closing
 
-import numpy as np
 import pytest
 
 from stream_rating import Rater, RatingError
@@ -52,24 +51,25 @@ def test_no_flipped_bit_changes_a_result(state):
 
 
 @pytest.mark.parametrize(
-    ("group", "column", "value"),
+    ("changelog", "table", "column", "value"),
     [
-        (schema.RATINGS, "slot", 10**6),
-        (schema.RATINGS, "pool", 9),
-        (schema.BLOCKS, "position", 40),
-        (schema.BLOCKS, "entries", 500),
-        (schema.BLOCKS, "lanes", 1),
-        (schema.IDS, "pool", 2),
-        (schema.MATCH_LOG, "player", 10**6),
-        (schema.POOLS, "pool", 7),
+        ("theta", "players", "row", 10**6),
+        ("theta", "players", "pool", 9),
+        ("phi", "players", "at", 400),
+        ("phi", "players", "width", 500),
+        ("theta", "ids", "pool", 2),
+        ("theta", "match-log", "player", 10**6),
+        ("theta", "match-log", "result", 9),
+        ("theta", "pools", "row", 7),
     ],
-    ids=lambda each: getattr(each, "name", each),
 )
-def test_an_index_out_of_range_is_refused_even_under_a_right_checksum(state, group, column, value):
+def test_an_index_out_of_range_is_refused_even_under_a_right_checksum(state, changelog, table, column, value):
+    key = schema.segment_key(table, 0)
     with closing(sqlite3.connect(state)) as database, database:
-        (stored,) = database.execute(f"SELECT value FROM {group.changelog} WHERE key = ?", [group.key(0)]).fetchone()
-        columns = group.decode(0, stored)
-        columns[column] = np.append(value, columns[column][1:])
-        database.execute(f"REPLACE INTO {group.changelog} VALUES (?, ?)", group.encode(0, columns))
+        (stored,) = database.execute(f"SELECT value FROM {changelog} WHERE key = ?", [key]).fetchone()
+        columns = schema.decode_segment(key, stored)
+        columns[column] = columns[column].copy()
+        columns[column][0] = value
+        database.execute(f"REPLACE INTO {changelog} VALUES (?, ?)", schema.encode_segment(key, columns))
     with pytest.raises(RatingError, match="damaged"):
         Rater.load(state)

@@ -1,7 +1,6 @@
 """Properties of the ledger and of the stored rows, under every model."""
 
 import itertools
-import json
 import shutil
 import sqlite3
 
@@ -15,13 +14,12 @@ from stream_rating.contract.settings import Models
 from stream_rating.pipeline.core import Sent
 from stream_rating.pipeline.encode import encode_outcomes
 from stream_rating.pool.board import Board
-from stream_rating.shard.shard import Shard
 from stream_rating.store import save
-from stream_rating.store.restore import Restore, empty
+from stream_rating.store.restore import Restore
 from stream_rating.store.schema import CHANGELOGS
-from tests.support import ROOT
+from stream_rating.store.shard import Shard
 from tests.support.feeds import match, mixed
-from tests.support.models import EVERY_MODEL, ratings
+from tests.support.models import EVERY_MODEL
 
 SMALL_WINDOWS = {"id_window": 70, "void_reach": 20}
 
@@ -34,7 +32,7 @@ def little_slack(monkeypatch):
 
 def drive(models, values, cuts, compact):
     """Rates in batches, restoring from the rows alone after each."""
-    shard, outcomes, logs = Shard(empty(models)), [], {table: [] for table in CHANGELOGS}
+    shard, outcomes, logs = Shard.empty(models), [], {table: [] for table in CHANGELOGS}
     for start, end in itertools.pairwise([0, *sorted(cuts), len(values)]):
         lines = list(map(Sent, values[start:end]))
         while lines or shard.job:
@@ -46,7 +44,7 @@ def drive(models, values, cuts, compact):
             for table, log in logs.items():
                 for piece in [[row for row in dict(log).items() if row[1]]] if compact else [log[:50], log[50:]]:
                     restore.load(table, piece)
-            shard = Shard(restore.finish(models))
+            shard = restore.finish()
     pools = shard.registry.pools.values()
     return outcomes, [(board := Board(shard.registry, pool, with_hidden=True)).standings(board.order) for pool in pools]
 
@@ -110,8 +108,8 @@ def test_the_loss_of_any_row_is_noticed(saved, tmp_path):
 
 def test_a_later_format_is_named(saved):
     with sqlite3.connect(saved) as database:
-        database.execute("UPDATE theta SET value = ? WHERE key = ?", [b'{"format":3}', b"C"])
-    with pytest.raises(RatingError, match="format 3"):
+        database.execute("UPDATE theta SET value = ? WHERE key = ?", [b'{"format":4}', b"C"])
+    with pytest.raises(RatingError, match="format 4"):
         Rater.load(saved)
 
 
@@ -119,17 +117,6 @@ def test_a_later_format_is_named(saved):
 def test_settings_that_the_state_cannot_honour_are_refused(saved, change):
     with pytest.raises(RatingError, match=f"stored with {next(iter(change))}"):
         Rater.load(saved, **change)
-
-
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
-def test_a_file_of_each_format_opens_whole(name):
-    """Written once and never again: every later release must read it."""
-    folder = ROOT / "tests" / "stored"
-    rater, expected = Rater.load(folder / f"{name}.state"), json.loads((folder / f"{name}.json").read_text())
-    assert {pool: ratings(rater, pool) for pool in rater.pools} == expected["ratings"]
-    assert rater.rate(expected["repeat"]) is None
-    for event, afters in expected["next"]:
-        assert [change.after for change in rater.rate(event).changes] == pytest.approx(afters)
 
 
 def test_a_pool_named_by_a_number_and_numpy_settings_survive_a_save(tmp_path):

@@ -30,7 +30,7 @@ def match(number, pool="default", **fields):
 def mixed(seed, pools, players=40, moderated=False):
     """Endless (pool, value) pairs: every shape of match, control events, repeats, conflicts and garbage.
 
-    Only with `moderated` are there events that the first release did not know.
+    With `moderated` there are also contexts, features, performances, amendments, refunds, merges and profiles.
     """
     rng, recent = random.Random(seed), []
     for number in itertools.count():
@@ -69,7 +69,7 @@ def _fields(rng, teams):
         "features": [{"rest": rng.randint(0, 9), "side": rng.choice(["blue", "red", None])} for _ in teams],
         "performance": [[rng.choice([None, *range(9)]) for _ in team] for team in teams],
     }
-    return {"v": 2} | {name: field for name, field in fields.items() if rng.random() < 0.7}
+    return {name: field for name, field in fields.items() if rng.random() < 0.7}
 
 
 def _control(rng, players, recent, pool, number):
@@ -78,7 +78,7 @@ def _control(rng, players, recent, pool, number):
     past = [event["id"] for event in recent[-60:] if event["pool"] == pool] or ["none"]
     return rng.choice([
         *[seed, {"type": "void", "id": rng.choice(past)}] * 3,
-        {"type": "void", "id": f"e{number + rng.randint(1, 5)}"},  # it overtakes its match
+        {"type": "void", "id": f"e{number + rng.randint(1, 5)}", "ahead": True},  # it overtakes its match
         {"type": "adjust", "player": player, "by": rng.randint(-50, 50)},
         {"type": "season", "carry": rng.choice([1, 0.8]), "sigma": rng.choice([0, 90])},
         {"type": "forget", "player": player},
@@ -93,6 +93,6 @@ def _moderation(rng, players, recent, pool):
         {"type": "refund", "player": player, "who": rng.choice(["victims", "everyone"])},
         {"type": "merge", "player": player, "into": rng.choice([other, f"renamed-{other}"])},
         {"type": "profile", "player": player, "name": other.upper(), "tags": {"region": other}, "hidden": rng.random() < 0.3},
-        {"v": 2, "type": "season", "placements": 2},
-        {"v": 2, "type": "seed", "player": player, "sigma": 70, "overwrite": True},
+        {"type": "season", "placements": 2},
+        {"type": "seed", "player": player, "sigma": 70, "overwrite": True},
     ])  # fmt: skip

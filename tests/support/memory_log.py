@@ -54,7 +54,7 @@ class MemoryLog:
             self._check_not_fenced()
             rows = [(each.key, each.value) for each in broker.records[topic, self._partition]]
             restore.load(table, dict(rows).items() if broker.random.random() < 0.5 else rows)  # compacted, or not
-        return restore.finish(None)
+        return restore.finish()
 
     async def seek(self, cursor):
         for topic, at in self._broker.topics.read_by(self._partition):

@@ -6,7 +6,7 @@ import sys
 from types import SimpleNamespace
 
 from stream_rating.cli import main
-from stream_rating.shard.shard import Shard
+from stream_rating.store.shard import Shard
 from stream_rating.worker import runner
 from stream_rating.worker.kafka import backup, restore
 from stream_rating.worker.kafka.log import KafkaLog
@@ -39,7 +39,7 @@ async def die_in_a_season(self, writes, noted=None):
 
 async def die_in_a_migration(self, writes, noted=None):
     await commit(self, writes, noted)
-    if any((message[0] or b"").startswith(b"/blocks/") for messages in writes.values() for message in messages):
+    if any((message[0] or b"").startswith(b"/3/players/") for messages in writes.values() for message in messages):
         os._exit(9)
 
 

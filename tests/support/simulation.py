@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import partial
 
 from stream_rating.config import Deployment
-from stream_rating.store.tables import stored_models
+from stream_rating.contract.settings import stored_models
 from stream_rating.worker.app import rate_matches
 from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.metrics import Metrics

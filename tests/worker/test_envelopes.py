@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from stream_rating.shard.transform import Transform, relay
+from stream_rating.formats.transform import Transform, relay
 from stream_rating.worker.log import Fetched
 from tests.support import as_bytes
 

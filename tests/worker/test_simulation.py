@@ -45,7 +45,7 @@ def small_steps(monkeypatch, caplog):
 @cache
 def plain_run(feed):
     sent = list(itertools.islice(mixed(feed, POOLS, players=11, moderated=True), 36))
-    sent.insert(24, ("a", as_bytes({"type": "season", "pool": "a", "carry": 0.5})))
+    sent.insert(24, ("a", as_bytes({"type": "season", "id": "s", "pool": "a", "carry": 0.5})))
     sent.insert(12, ("b", as_bytes({"type": "configure", "id": "c", "pool": "b", "settings": {"drift_per_game": 9}})))
     sent.insert(30, ("d", as_bytes({"type": "drop", "id": "d", "pool": "d"})))
     outcomes = []
@@ -106,7 +106,17 @@ class OutputApart(MemoryLog):
         await super().commit(writes, noted)
 
 
-@pytest.mark.parametrize("log", [Unfenced, OutputApart])
-def test_the_schedules_find_a_broken_log(log):
-    with asyncio.Runner(loop_factory=simulated_loop) as runner, pytest.raises((AssertionError, Damaged)):
-        assert not any(differs(runner, seed, log)[0] for seed in range(100))
+def test_the_schedules_find_output_that_is_committed_apart_from_the_state():
+    with asyncio.Runner(loop_factory=simulated_loop) as runner:
+        assert any(differs(runner, seed, OutputApart)[0] for seed in range(100))
+
+
+def test_the_schedules_find_a_log_that_does_not_fence():
+    def goes_wrong(seed):
+        with asyncio.Runner(loop_factory=simulated_loop) as runner:
+            try:
+                return differs(runner, seed, Unfenced)[0]
+            except Damaged:  # two owners' commits were mixed
+                return True
+
+    assert any(map(goes_wrong, range(100)))

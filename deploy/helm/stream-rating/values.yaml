@@ -14,6 +14,10 @@ config: ""
 # Python files by name, for `transform` or `oauth_token`:  --set-file 'modules.games\.py'=games.py
 modules: {}
 
+# Unless `config` or `env` sets http_token, http_token_file or http_public, the chart makes the Secret NAME-http-token.
+# Turn this off if one of those comes from `envFrom`.
+makeToken: true
+
 # A Secret of yours, mounted at /secrets for settings such as sasl_password_file and tls_ca.
 secretName: ""
 env: []

@@ -31,7 +31,7 @@ def export(
         raise RatingError("Give --state or --broker, not both.")
     if state:
         with open_state(state, write=False) as file:
-            listings += leaderboards(file.restore(None).registry, {}, True, asked)
+            listings += leaderboards(file.restore().registry, {}, True, asked)
     else:
         import asyncio
 

@@ -42,7 +42,7 @@ def predict(
     arguments = dict(locals())
     from stream_rating import Rater
     from stream_rating.cli.fixtures import predict_fixtures
-    from stream_rating.cli.leaderboards import warn_of_unknown
+    from stream_rating.cli.leaderboards import warn_of_unseen
     from stream_rating.cli.listings import Listing, show_listings
     from stream_rating.cli.player_history import did_you_mean
     from stream_rating.contract.context import as_context
@@ -55,16 +55,22 @@ def predict(
     if state is None:
         raise RatingError("Give --state PATH, a file that `rate --state` wrote.")
     rater = Rater.load(state)
-    pool = rater.describe(pool)["pool"]
-    known = rater._pool(pool).slots.keys() | rater._pool(pool).aliases
+    found = rater._pool(pool)
+    pool = found.name
+    known = found.slots.keys() | found.aliases
     sides = [[team] if team in known else team.split("+") for team in teams]
     for player in (player for side in sides for player in side if player not in known):
         say(
             f"Pool {quoted(pool)} has no player {quoted(player)}, who is taken for a newcomer.{did_you_mean(player, known)}"
         )
-    warn_of_unknown(str(pool), asked := as_context(context), rater._pool(pool).contexts)
-    fields = {"context": asked, "features": _by_team(features or [], len(teams), rater._pool(pool).effects)}
-    made = rater.predict(v=2, pool=pool, teams=sides, home=0 if home else None, **fields)
+    by_team = _by_team(features or [], len(teams), [term[1:] for term in found.terms if not term.is_context])
+    made = rater.predict(
+        pool=pool, teams=sides, home=0 if home else None, context=as_context(context), features=by_team
+    )
+    warn_of_unseen(found.name, found.terms, as_context(context))
+    for each in made.unseen:
+        if each.startswith("feature"):
+            say(f"Warning: pool {quoted(pool)} has never seen the {each}, so it adds no points.")
     rows = [
         {"team": team, "expected": expected, "win": win, "draw": draw, "loss": loss, "quality": made.quality}
         for team, expected, win, draw, loss in zip(teams, made.expected, made.win, made.draw, made.loss, strict=True)

@@ -55,7 +55,7 @@ def rate(
     from stream_rating.cli.player_history import Follower, check_plot
     from stream_rating.config import load_function
     from stream_rating.contract.context import as_context
-    from stream_rating.shard.transform import Transform
+    from stream_rating.formats.transform import Transform
 
     gc.freeze()  # or Python would search all of numba for cycles as it exits
     if context and player:
@@ -73,12 +73,14 @@ def rate(
             status = run.rate(function)
             if inputs.is_mostly_refused:
                 is_dropped = inputs.reader.has_misread and not run.saved  # a misread table must not reach the state
-                say(
-                    "Most of the input was refused, so there is no board."
-                    + " Nothing was saved." * (is_dropped and bool(state))
-                )
-                run.keep_rejects() if is_dropped else run.save()
-                raise Exit(2 if is_dropped else status)
+                say("Most of the input was refused, so there is no board.")
+                if not is_dropped:
+                    run.save()
+                    raise Exit(status)
+                if state:
+                    say("Nothing was saved.")
+                run.keep_rejects()
+                raise Exit(2)
             registry = run.shard.registry
             pivots = {name: pool.model.initial for name, pool in registry.pools.items()} if elo_scale else None
             if follower:

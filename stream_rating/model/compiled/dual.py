@@ -111,7 +111,10 @@ def prefetch(_: Any, array: Any, at: Any) -> Any:
         )
         start = builder.bitcast(addresses(context, builder, array, *args)[0], byte)
         size = context.get_abi_sizeof(context.get_data_type(array.dtype))
-        for offset in [*range(0, size, _CACHE_LINE), *[size - 1] * (size > 8)]:
+        offsets = list(range(0, size, _CACHE_LINE))
+        if size > 8:  # a record may straddle one more line
+            offsets.append(size - 1)
+        for offset in offsets:
             builder.call(hint, [builder.gep(start, [word(offset)]), word(1), word(3), word(1)])
 
     return types.void(array, types.intp), build

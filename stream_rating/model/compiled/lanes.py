@@ -52,18 +52,50 @@ def store_lanes(_: Any, array: Any, at: Any, number: Any) -> Any:
     return types.void(array, types.intp, DUAL), build
 
 
+def _wide_places(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Pairs of pointers into the two arrays that `assign` and `add` take."""
+    ours = addresses(context, builder, signature.args[0], args[0], args[1], _WIDE)
+    theirs = addresses(context, builder, signature.args[2], args[2], args[3], _WIDE)
+    return zip(ours, theirs, strict=True)
+
+
 @primitive
-def mix(_: Any, array: Any, at: Any, keep: Any, other: Any, start: Any, factor: Any) -> Any:
-    """`array[at:] = keep * array[at:] + factor * other[start:]`, over DERIVATIVES places and in 64 bits."""
+def assign(_: Any, array: Any, at: Any, other: Any, start: Any, factor: Any) -> Any:
+    """`array[at:] = factor * other[start:]`, over DERIVATIVES places and in 64 bits."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        ours = addresses(context, builder, array, args[0], args[1], _WIDE)
-        for target, source in zip(ours, addresses(context, builder, other, args[3], args[4], _WIDE), strict=True):
-            kept = scaled(builder, builder.load(target, align=8), args[2])
-            added = scaled(builder, builder.load(source, align=8), args[5])
-            builder.store(builder.fadd(kept, added), target, align=8)
+        for target, source in _wide_places(context, builder, signature, args):
+            builder.store(scaled(builder, builder.load(source, align=8), args[4]), target, align=8)
 
-    return types.void(array, types.intp, types.float64, other, types.intp, types.float64), build
+    return types.void(array, types.intp, other, types.intp, types.float64), build
+
+
+@primitive
+def add(_: Any, array: Any, at: Any, other: Any, start: Any, factor: Any) -> Any:
+    """`array[at:] += factor * other[start:]`, over DERIVATIVES places and in 64 bits."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        for target, source in _wide_places(context, builder, signature, args):
+            added = scaled(builder, builder.load(source, align=8), args[4])
+            builder.store(builder.fadd(builder.load(target, align=8), added), target, align=8)
+
+    return types.void(array, types.intp, other, types.intp, types.float64), build
+
+
+@primitive
+def is_finite(_: Any, number: Any) -> Any:
+    """Whether a dual's value and all its derivatives are finite."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.extract_value(args[0], 0)
+        finite = builder.fcmp_ordered("==", builder.fsub(first, first), first.type(0))
+        for vector in vectors_of(builder, args[0]):
+            by_lane = builder.fcmp_ordered("==", builder.fsub(vector, vector), vector.type(None))
+            bits = builder.bitcast(by_lane, ir.IntType(vector.type.count))
+            finite = builder.and_(finite, builder.icmp_unsigned("==", bits, bits.type(-1)))
+        return finite
+
+    return types.boolean(DUAL), build
 
 
 def _lane_by_lane(operation: Callable[[Any, Any, Any], Any]) -> Callable[[Any, Any], Any]:

@@ -21,7 +21,17 @@ from stream_rating.model.steps import (
     tuning,
 )
 from stream_rating.model.steps.evidence import absorb
-from stream_rating.model.steps.game import Game, Scratch, foresee, is_cramped, line_up, make_room, publish, result
+from stream_rating.model.steps.game import (
+    Game,
+    Scratch,
+    foresee,
+    is_cramped,
+    line_up,
+    make_room,
+    publish,
+    require_finite,
+    result,
+)
 from stream_rating.model.steps.terms import Fields
 
 
@@ -41,13 +51,11 @@ def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: 
         forecast.size_up(game, eta)
         if fields is not None:
             all_terms.gather(state, game, fields)
-        if game.model.bounds_influence:
+        if game.model.tuned:
             influence.prepare(state, game)
         _compare(state, game, fields, scratch.vectors)
         if match.weight > 0:
-            if fields is not None:
-                performance.learn(game, fields)
-            _learn(game)
+            _learn(game, fields)
             restriction.restrict(game)
             if game.model.follows_jumps:
                 jumps.follow(state, game, value(eta.variance))
@@ -68,6 +76,7 @@ def _look_ahead(state: State, seats: Array, match: Record, fields: Fields | None
             prefetch(state.heap, place)
         prefetch(state.segments, seats[at + 8].player)
         if fields is not None:
+            prefetch(fields.offset_segments, state.players[max(seats[at + 10].player, 0)].offsets)
             prefetch(fields.offsets, state.players[max(seats[at + 10].player, 0)].offsets)
             prefetch(fields.offsets, fields.offsets[state.players[max(seats[at].player, 0)].offsets].next)
 
@@ -96,9 +105,8 @@ def _gather(state: State, game: Game) -> None:
         work = game.work[i]
         for j in range(work.low, i + 1):
             other, covariance = game.work[j], constant(0.0)
-            if (
-                work.block != NOBODY and work.block == other.block
-            ):  # a row ends at the diagonal, so the later one has it
+            if work.block != NOBODY and work.block == other.block:
+                # A row ends at the diagonal, so the later one has their covariance.
                 later = game.seats[i if work.at > other.at else j].player
                 covariance = load(state.heap, state.players[later].start + min(work.at, other.at))
             store(work.phi, (j - work.low) * LANES, covariance)
@@ -165,7 +173,18 @@ def _note(game: Game, t: int, u: int, r: Dual, w: Dual, variance: Dual, weight: 
 
 
 @step
-def _learn(game: Game) -> None:
+def _learn(game: Game, fields: Fields | None) -> None:
+    """Learns from the performances and then from the result, and notes the result's part in each delta."""
+    if fields is not None and performance.learn(game, fields):
+        for work in game.work:
+            work.by_result = -work.delta[0]
+    _learn_result(game)
+    for work in game.work:
+        work.by_result += work.delta[0]
+
+
+@step
+def _learn_result(game: Game) -> None:
     """Absorbs the evidence piece by piece, which gives what solving for all of it at once would."""
     joint = _is_joint(game)
     for t in range(len(game.teams)):
@@ -189,7 +208,9 @@ def _scatter(state: State, game: Game) -> None:
             game.pool.blocks += 1
         if work.moves:
             player = state.players[game.seats[i].player]
-            store(player.rating, 0, flushed(load(work.theta, 0) + load(work.delta, 0)))
+            theta = load(work.theta, 0) + load(work.delta, 0)
+            require_finite(theta + load(work.phi, own))  # a covariance is no larger than the variances
+            store(player.rating, 0, flushed(theta))
             player.rating[0] = game.changes[i].after
             player.block, player.at = game.pool.blocks, own
             make_room(state, player, (work.high - work.low) * LANES)  # enough for any seat of such a block

@@ -10,7 +10,7 @@ import numpy as np
 from stream_rating.contract.rules import RULES
 from stream_rating.model.compiled.dual import LANES, constant, logistic, store, value
 from stream_rating.model.compiled.jit import kernel, step
-from stream_rating.model.state import MAX_BLOCK, SCALE, UNSAVED, Array, State
+from stream_rating.model.state import HEAP_END, MAX_BLOCK, SCALE, Array, State
 from stream_rating.model.steps import forecast, likelihood, restriction, tuning
 from stream_rating.model.steps.game import Game, Scratch, foresee, line_up, make_room, publish, restate, result
 from stream_rating.model.steps.tuning import Eta
@@ -27,9 +27,9 @@ MATRIX = np.zeros((_ROOM + 3, _ROOM))
 def rate(
     state: State, scratch: Scratch, matches: Array, seats: Array, changes: Array, members: Array, phi: Array
 ) -> int:
-    """The matches are all of one pool, whose slots are `members`."""
+    """The matches are all of one pool, whose slots are `members`. Those must all have been marked as changed."""
     for n in range(len(matches)):
-        if state.used[0] + HEAP_PER_MATCH > len(state.heap):
+        if state.ends[HEAP_END] + HEAP_PER_MATCH > len(state.heap):
             return n
         game = line_up(state, scratch, matches[n], seats, changes)
         eta = tuning.read(game.pool)
@@ -133,7 +133,6 @@ def _store(state: State, game: Game, members: Array, phi: Array) -> None:
             make_room(state, player, player.at + 1)
     for slot in members:
         player = state.players[slot]
-        state.segments[slot] = UNSAVED
         for j in range(player.width):
             state.heap[player.start + j] = phi[player.at, j]
 
@@ -198,4 +197,3 @@ def detach(state: State, members: Array, slot: int) -> None:
         players["at"][later] -= 1
         players["width"][later] -= 1
         players["width"][slot] = 0
-        state.segments[later] = UNSAVED

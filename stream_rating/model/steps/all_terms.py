@@ -2,6 +2,7 @@
 
 import math
 
+from stream_rating.model import tape
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import (
     LN_CONTEXT_VARIANCE,
@@ -24,6 +25,10 @@ def gather(state: State, game: Game, fields: Fields) -> None:
     game.pool.has_terms |= match.weight > 0 and (match.fields > 0 or match.performed)
     new_variance = tuning.positive(game.pool, LN_CONTEXT_VARIANCE)
     given, next_field, uses = fields.given[match.first_field :][: match.fields], match.contexts, 0
+    for field in given:
+        tape.keep(state.tape, state.ends, tape.TERM_TABLE, fields.terms, fields.term_segments, field.term)
+        first = fields.terms[field.term].first
+        tape.keep(state.tape, state.ends, tape.TERM_TABLE, fields.terms, fields.term_segments, first)
     fields.design[0] = features
     contexts.begin(game, fields)
     for t in range(len(game.teams)):
@@ -35,7 +40,7 @@ def gather(state: State, game: Game, fields: Fields) -> None:
             terms.use(fields, team, effects.gather(fields, features, field), field.value)
         uses = team.last_use
     for at in range(features, fields.design[0], 2):
-        effects.scale(game, fields.work[at], fields.work[at + 1], fields.terms[max(fields.work[at].row, 0)])
+        effects.scale(game, fields.work[at], fields.work[at + 1], fields.terms[fields.work[at].row])
     for use in fields.uses[:uses]:
         if use.work >= features:
             use.y /= math.sqrt(fields.work[use.work].usual)
@@ -43,8 +48,8 @@ def gather(state: State, game: Game, fields: Fields) -> None:
 
 @step
 def scatter(state: State, game: Game, fields: Fields) -> None:
-    if game.match.rehearsal:
-        return
     contexts.scatter(state, game, fields)
-    for at in range(_first_effect(game.match), fields.design[0] if game.match.weight > 0 else 0, 2):
+    if game.match.weight == 0:
+        return
+    for at in range(_first_effect(game.match), fields.design[0], 2):
         effects.scatter(fields.terms[fields.work[at].row], fields.work[at], fields.work[at + 1])

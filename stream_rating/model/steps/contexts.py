@@ -6,6 +6,7 @@ falls towards 0 for a context that predicts nothing, although all contexts share
 
 import math
 
+from stream_rating.model import tape
 from stream_rating.model.compiled.dual import Dual, constant, load, store
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import (
@@ -13,13 +14,12 @@ from stream_rating.model.state import (
     LN_CONTEXT_VARIANCE,
     NOBODY,
     SCALE,
-    UNSAVED,
     Array,
     Record,
     State,
 )
 from stream_rating.model.steps import terms
-from stream_rating.model.steps.game import Game
+from stream_rating.model.steps.game import Game, require_finite
 from stream_rating.model.steps.terms import Fields
 
 _FADE = 1.2e-4  # a day's pull of an offset towards a new one
@@ -37,9 +37,10 @@ def find_offset(offsets: Array, player: Record, term: int) -> int:
 
 
 @step
-def relevance(rows: Array, row: int, first: int) -> float:
-    by_name = _BY_NAME * rows[first]["second_mean"][0]
-    return float(min(max(1 + by_name + _BY_VALUE * rows[max(row, 0)]["mean"][0], _LEAST_RELEVANCE), _MOST_RELEVANCE))
+def relevance(rows: Array, row: int) -> float:
+    by_name = _BY_NAME * rows[rows[row]["first"]]["second_mean"][0]
+    by_value = _BY_VALUE * rows[row]["mean"][0]
+    return float(min(max(1 + by_name + by_value, _LEAST_RELEVANCE), _MOST_RELEVANCE))
 
 
 @step
@@ -62,11 +63,11 @@ def begin(game: Game, fields: Fields) -> None:
     match = game.match
     for c in range(match.contexts):
         field, at = fields.given[match.first_field + c], match.seats * match.contexts + 2 * c
-        term = fields.terms[max(field.term, 0)]
-        first = term.first if field.term > 0 else int(field.value)
+        term = fields.terms[field.term]
+        first = term.first
         terms.start(fields.work[at], field.term, constant(0.0), constant(term.variance[0] + terms.DRIFT))
         terms.start(fields.work[at + 1], first, constant(0.0), constant(fields.terms[first].second_variance[0]))
-        fields.work[at].usual = relevance(fields.terms, field.term, first)
+        fields.work[at].usual = relevance(fields.terms, field.term)
 
 
 @step
@@ -90,6 +91,8 @@ def gather(state: State, game: Game, fields: Fields, team: Record, new_variance:
 def _gather_offset(state: State, game: Game, fields: Fields, work: Record, i: int, term: int, new: Dual) -> None:
     slot = game.seats[i].player
     row = 0 if slot == NOBODY else find_offset(fields.offsets, state.players[slot], term)
+    if row:
+        tape.keep(state.tape, state.ends, tape.OFFSET_TABLE, fields.offsets, fields.offset_segments, row)
     offset = fields.offsets[row]
     if offset.variance[0] == 0:  # it is new, or was reset
         terms.start(work, row, constant(0.0), new + terms.LEAST_VARIANCE)
@@ -113,7 +116,7 @@ def scatter(state: State, game: Game, fields: Fields) -> None:
         by_value, by_name = fields.work[first], fields.work[first + 1]
         if match.weight > 0:
             _learn_relevance(game, fields, by_value, by_name)
-        in_points = SCALE * relevance(fields.terms, by_value.row, by_name.row)
+        in_points = SCALE * relevance(fields.terms, by_value.row)
         for i in range(match.seats):
             at, rank = i * match.contexts + c, game.seats[i].rank
             change = fields.changes[match.first_offset + at]
@@ -128,13 +131,14 @@ def scatter(state: State, game: Game, fields: Fields) -> None:
 @step
 def _learn_relevance(game: Game, fields: Fields, by_value: Record, by_name: Record) -> None:
     term, first = fields.terms[by_value.row], fields.terms[by_name.row]
-    term.matches, term.segment, first.segment = term.matches + 1, UNSAVED, UNSAVED
+    term.matches += 1
     if not _learns_relevance(game) or by_value.usual == (_LEAST_RELEVANCE if by_value.pull[0] < 0 else _MOST_RELEVANCE):
         return
     term.variance[0] = by_value.variance[0] / (1 + by_value.variance[0] * by_value.precision[0])
     term.mean[0] += term.variance[0] * by_value.pull[0]
     first.second_variance[0] /= 1 + first.second_variance[0] * by_name.precision[0]
     first.second_mean[0] += first.second_variance[0] * by_name.pull[0]
+    require_finite(constant(term.mean[0] + first.second_mean[0]))
 
 
 @step
@@ -145,10 +149,11 @@ def _scatter_offset(player: Record, game: Game, fields: Fields, at: int, sign: f
         work.row = fields.offset_count[0]
         fields.offset_count[0] += 1
         new = fields.offsets[work.row]
-        new.player, new.term, new.played = game.seats[at // match.contexts].player, change.term, math.nan
+        new.player = game.seats[at // match.contexts].player
+        new.term = change.term
         new.next, player.offsets = player.offsets, work.row
     offset = fields.offsets[work.row]
-    change.delta, offset.segment = terms.learn(work, offset.mean, offset.variance, sign) * SCALE, UNSAVED
+    change.delta = terms.learn(work, offset.mean, offset.variance, sign) * SCALE
     change.kept_by_match = kept = math.log(max(work.keeps * offset.variance[0] / work.variance[0], 1e-3))
     change.kept = offset.kept = offset.kept + kept
     if not math.isnan(match.time):

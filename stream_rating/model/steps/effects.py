@@ -6,7 +6,7 @@ as an official ranking, says most about the players whom the pool knows least.
 
 from stream_rating.model.compiled.dual import load
 from stream_rating.model.compiled.jit import step
-from stream_rating.model.state import DOUBT, SPREAD, UNSAVED, Record
+from stream_rating.model.state import DOUBT, SPREAD, Record
 from stream_rating.model.steps import scales, terms
 from stream_rating.model.steps.game import Game
 from stream_rating.model.steps.terms import Fields
@@ -24,7 +24,7 @@ def gather(fields: Fields, first: int, field: Record) -> int:
     work = fields.work[at]
     if at == fields.design[0]:
         fields.design[0] += 2
-        term = fields.terms[max(field.term, 0)]
+        term = fields.terms[field.term]
         terms.start(work, field.term, load(term.mean, 0), load(term.variance, 0))
         terms.start(fields.work[at + 1], field.term, load(term.second_mean, 0), load(term.second_variance, 0))
         work.usual = field.value  # for now, the origin of the sums, so that large values lose no precision
@@ -40,7 +40,7 @@ def scale(game: Game, work: Record, second: Record, term: Record) -> None:
     count = len(game.teams)
     total, squares = work.total - (count - work.users) * work.usual, work.squares + (count - work.users) * work.usual**2
     work.squares, work.usual = 2 * (squares - total**2 / count) / (count - 1), 1.0
-    if term.numeric if work.row > 0 else work.row % 2 == 1:
+    if term.numeric:
         work.limit, work.usual = terms.LIMIT, term.usual[SPREAD]
         if work.squares > scales.LEAST_SQUARE:
             work.usual *= scales.factor(term, SPREAD, work.squares / work.usual)
@@ -57,7 +57,7 @@ def scale(game: Game, work: Record, second: Record, term: Record) -> None:
 
 @step
 def scatter(term: Record, work: Record, second: Record) -> None:
-    term.matches, term.segment = term.matches + 1, UNSAVED
+    term.matches += 1
     if work.squares > scales.LEAST_SQUARE:
         terms.learn(work, term.mean, term.variance, 0.0)
         if term.numeric:

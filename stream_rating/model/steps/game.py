@@ -6,10 +6,29 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rating.contract.events import MAX_PLAYERS, MAX_TEAMS
-from stream_rating.model import convergence
-from stream_rating.model.compiled.dual import DERIVATIVES, LANES
+from stream_rating.model import convergence, tape
+from stream_rating.model.compiled.dual import DERIVATIVES, LANES, Dual, constant
 from stream_rating.model.compiled.jit import spliced, step
-from stream_rating.model.state import DAY_S, MAX_BLOCK, NOBODY, SCALE, UNSAVED, Array, Record, State, record_type
+from stream_rating.model.compiled.lanes import is_finite
+from stream_rating.model.state import (
+    DAY_S,
+    HEAP_END,
+    MAX_BLOCK,
+    NOBODY,
+    OFFSETS,
+    PLAYERS,
+    SCALE,
+    TAPE_END,
+    TERMS,
+    Array,
+    Record,
+    State,
+    record_type,
+)
+
+_PLAYER_WORDS = tape.room_for(PLAYERS.dtype) + MAX_BLOCK * LANES + tape.LABEL
+_OFFSET_WORDS = tape.room_for(OFFSETS.dtype)
+_TERM_WORDS = tape.room_for(TERMS.dtype)
 
 _WORK = record_type(
     ("moves", "?"),  # a stored player who learns from this match
@@ -21,6 +40,7 @@ _WORK = record_type(
     ("worth", ("f8", LANES)),  # the move in each η that one unit of their allowance pays for
     ("keeps", "f8"),  # the share of their past changes that this match leaves in place
     ("theta delta", ("f8", LANES)),
+    ("by_result", "f8"),  # the result's part of `delta`, or NaN if no performance had a part in it
     ("performance", "f8"),  # less their team's mean
     ("miss own_variance", ("f8", LANES)),  # what their performance says less their θ; their variance before the match
     ("gain", ("f8", LANES)),  # their entry of Φx
@@ -44,7 +64,8 @@ class Scratch(NamedTuple):
     pairs: Array  # if not empty: a count, then each pair's prediction
 
 
-# Kernels hold the interpreter's lock, so one scratch space serves the whole process. Pages that no match reaches cost no memory.
+# Kernels hold the interpreter's lock, so one scratch space serves the whole process. Pages that no match reaches cost no
+# memory. A match must write each value before it reads it, or one pool could affect another.
 SCRATCH = Scratch(np.zeros(MAX_PLAYERS, _WORK), np.zeros(MAX_TEAMS, _TEAM), np.zeros(3 * DERIVATIVES), np.zeros(0))
 
 
@@ -61,7 +82,7 @@ class Game(NamedTuple):
 
 @spliced
 def line_up(state: State, scratch: Scratch, match: Record, seats: Array, changes: Array) -> Game:
-    """Lays out the teams, and each seat's share of its team."""
+    """Lays out the teams, and each seat's share of its team. Marks the players as changed."""
     first, last = match.first, match.first + match.seats
     teams = scratch.teams[: seats[last - 1].team + 1]
     pool, model = state.pools[match.pool], state.models[match.pool]
@@ -80,9 +101,20 @@ def line_up(state: State, scratch: Scratch, match: Record, seats: Array, changes
         seat, work = game.seats[i], game.work[i]
         work.share = seat.weight / teams[seat.team].size if model.mean_team and seat.weight else seat.weight
         work.moves = seat.player != NOBODY and seat.weight > 0 and match.weight > 0
-        work.drift, work.keeps = 0.0, 1.0
+        if seat.player != NOBODY:
+            tape.keep_player(state, seat.player)
+        work.drift = 0.0
+        work.keeps = 1.0
+        work.by_result = math.nan
     convergence.fade(pool, match.weight)
     return game
+
+
+@step
+def require_finite(number: Dual) -> None:
+    """Stops the kernel, so that the pipeline can take the match back and refuse it."""
+    if not is_finite(number):
+        raise FloatingPointError
 
 
 @step
@@ -117,21 +149,32 @@ def days_idle(player: Record, game: Game) -> float:
 
 @step
 def is_cramped(state: State, match: Record) -> bool:
-    return bool(state.used[0] + 2 * match.seats * MAX_BLOCK * LANES > len(state.heap))
+    heap_words, tape_words = room_for(match)
+    return bool(
+        state.ends[HEAP_END] + heap_words > len(state.heap) or state.ends[TAPE_END] + tape_words > len(state.tape)
+    )
+
+
+@step
+def room_for(match: Record) -> tuple[int, int]:
+    """The most words that a match can add to the heap, and to the tape."""
+    seats = np.int64(match["seats"])
+    on_tape = seats * (_PLAYER_WORDS + match["contexts"] * _OFFSET_WORDS) + 2 * np.int64(match["fields"]) * _TERM_WORDS
+    return int(2 * seats * MAX_BLOCK * LANES), int(on_tape)
 
 
 @step
 def make_room(state: State, player: Record, width: int) -> None:
     """Sets the width of a player's Φ row, leaving the content undefined. A row's space at least doubles as it grows."""
     if width > player.room:
-        player.start, player.room = state.used[0], max(width, 2 * player.room)
-        state.used[0] += player.room
+        player.start, player.room = state.ends[HEAP_END], max(width, 2 * player.room)
+        state.ends[HEAP_END] += player.room
     player.width = width
 
 
 @step
-def enrol(pool: Record, number: int, player: Record, rating: float, sigma: float) -> None:
-    player.pool, player.block, player.played = number, NOBODY, math.nan
+def enrol(pool: Record, player: Record, rating: float, sigma: float) -> None:
+    player.block = NOBODY
     pool.players += 1
     restate(pool, player, rating, sigma)
 
@@ -153,16 +196,19 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
     change.expected, change.drawn, change.quality = team.expected, team.drawn, team.quality
     change.team = seat.team
     change.mover = seat.player if work.moves else NOBODY
+    require_finite(constant(team.expected))
     if seat.player == NOBODY:
         return
     player = state.players[seat.player]
     if player.block == 0:
-        enrol(game.pool, match.pool, player, game.model.initial, sigma)
-        state.segments[seat.player] = UNSAVED
+        enrol(game.pool, player, game.model.initial, sigma)
     change.before, change.drift, change.delta = player.rating[0], 0.0, 0.0
     if work.moves:
         change.idle_days, change.sigma_before = days_idle(player, game), player.sigma
         change.drift, change.delta = work.drift * SCALE, work.delta[0] * SCALE
+        require_finite(constant(change.drift + change.delta + work.keeps + (sigma if game.model.has_sigma else 0.0)))
+        if not math.isnan(work.by_result):
+            change.by_performance = change.delta - work.by_result * SCALE
         lowest = min(game.model.floor, change.before)  # rounding must not dip below it
         restate(game.pool, player, max(change.before + change.drift + change.delta, lowest), sigma)
         game.pool.step += match.weight * abs(change.delta) / match.seats
@@ -171,9 +217,9 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
         player.kept += kept
         if not math.isnan(match.time):  # never past the pool's clock, or a stray date would freeze the player
             player.played = min(player.played, match.clock) if player.played > match.time else match.time
-        state.segments[seat.player] = UNSAVED
     change.after, change.sigma, change.kept = player.rating[0], player.sigma, player.kept
-    change.games, change.provisional = player.games, player.games < game.model.provisional_games
+    change.games = player.games
+    change.provisional = player.games < max(game.model.provisional_games, player.placed_at)
 
 
 @step

@@ -9,6 +9,7 @@ from stream_rating.model.compiled.dual import Dual, inverse_root, logistic, valu
 from stream_rating.model.compiled.jit import step
 
 SURE_LEAD = 6.0  # past it, a margin says more about the winner's mercy than about skill
+MOST_CERTAINTY = 0.95  # the share of a variance that one result may take away
 
 
 @step
@@ -21,7 +22,9 @@ def damping(variance: Dual) -> Dual:
 def matched_step(y: float, p: Dual, g: Dual, variance: Dual) -> tuple[Dual, Dual]:
     """Matches the mean and variance of the posterior. No one result may take all of the doubt away."""
     w = g * g * (p * (1 - p))
-    return g * (y - p), w if value(w) * value(variance) <= 0.95 else 0.95 / variance
+    if value(w) * value(variance) > MOST_CERTAINTY:
+        w = MOST_CERTAINTY / variance
+    return g * (y - p), w
 
 
 @step
@@ -45,6 +48,6 @@ def margin_step(margin: float, noise: float, z: Dual, variance: Dual, slope: Dua
 
 @step
 def as_evidence(r: Dual, w: Dual, variance: Dual, weight: float) -> tuple[Dual, Dual]:
-    """A step as (pull, precision). Unlike steps, these can be weighted and added up."""
+    """A step as (pull, precision). Unlike steps, these can be weighted and added up. w·variance must be below 1."""
     factor = weight / (1 - w * variance)
     return r * factor, w * factor

@@ -7,10 +7,10 @@ other, so the order of the members does not matter, and none of them says anythi
 
 import math
 
-from stream_rating.model.compiled.dual import LANES, Dual, constant, load, store
+from stream_rating.model.compiled.dual import LANES, Dual, constant, load, store, value
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import LN_PERFORMANCE_SLOPE, LN_TRUST, SPREAD, Record
-from stream_rating.model.steps import scales, terms, tuning
+from stream_rating.model.steps import likelihood, scales, terms, tuning
 from stream_rating.model.steps.evidence import absorb
 from stream_rating.model.steps.game import Game
 from stream_rating.model.steps.terms import Fields
@@ -22,10 +22,11 @@ def _weight(seat: Record) -> float:
 
 
 @step
-def learn(game: Game, fields: Fields) -> None:
+def learn(game: Game, fields: Fields) -> bool:
+    """Returns whether the match has any performances to learn from."""
     square = _centre(game) if game.match.performed else 0.0
     if square <= scales.LEAST_SQUARE:
-        return
+        return False
     scales.observe(game, fields, SPREAD, square)
     size = math.sqrt(scales.usual(game, fields, SPREAD))
     slope = tuning.positive(game.pool, LN_PERFORMANCE_SLOPE)
@@ -48,6 +49,7 @@ def learn(game: Game, fields: Fields) -> None:
                 elif weight:  # to the shared ratings, the offsets are noise too
                     _teach_ratings(game, low, high, precision / (1 + precision * noise))
                 low = high
+    return True
 
 
 @step
@@ -62,7 +64,8 @@ def _centre(game: Game) -> float:
         for i in range(team.low, team.high):
             seat, work = game.seats[i], game.work[i]
             work.performance = seat.performance - total / weight if _weight(seat) else 0.0
-            work.performance *= abs(work.performance) > 1e-12 * abs(seat.performance)  # or else it is only rounding
+            if abs(work.performance) <= 1e-12 * abs(seat.performance):  # it is only rounding
+                work.performance = 0.0
             squares += seat.weight * work.performance**2
         weights += weight if known > 1 else 0
     return squares / weights if weights else 0.0
@@ -112,5 +115,13 @@ def _teach_offsets(game: Game, fields: Fields, low: int, high: int, precision: D
             r = precision * own * (load(work.miss, 0) - load(work.delta, 0) - total / weight)
             w = precision * (own * (1 - own / weight))
             w = w / (1 + w * load(work.own_variance, 0))
+            # `precision` allows for the team's mean doubt about offsets, and this player's own may be far greater.
+            own_doubt = constant(0.0)
+            for at in range(i * contexts, (i + 1) * contexts):
+                own_doubt += load(fields.work[at].variance, 0)
+            if value(w) * value(own_doubt) > likelihood.MOST_CERTAINTY:
+                scale = likelihood.MOST_CERTAINTY / (w * own_doubt)
+                r *= scale
+                w *= scale
             for at in range(i * contexts, (i + 1) * contexts):
                 terms.note(fields.work[at], r, w, 1.0)

@@ -1,5 +1,7 @@
 """Limits on who moves, applied to the deltas of one match."""
 
+import math
+
 from stream_rating.model.compiled.dual import LANES, constant, load, store
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import SCALE
@@ -48,6 +50,8 @@ def _keep_fair(game: Game) -> None:
             lowest = min(least, highest) if rank == best < worst else lowest
             if not lowest <= work.delta[0] <= highest:
                 store(work.delta, 0, constant(lowest if work.delta[0] < lowest else highest))
+            if not math.isnan(work.by_result):
+                work.by_result = min(max(work.by_result, lowest), highest)
             gained += max(work.delta[0], 0.0)
             lost -= min(work.delta[0], 0.0)
     if game.model.zero_sum:  # shrinking the larger side breaks none of these, but for `min_delta`

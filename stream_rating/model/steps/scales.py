@@ -3,9 +3,10 @@
 Modes score differently, so each is the pool's own figure times a factor for each of the match's context values.
 """
 
+from stream_rating.model.compiled.dual import constant
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import MARGIN, NOISE, SPREAD, Record
-from stream_rating.model.steps.game import Game
+from stream_rating.model.steps.game import Game, require_finite
 from stream_rating.model.steps.terms import LIMIT, Fields
 
 LEAST_SQUARE = 1e-30  # differences whose mean square is smaller count as none
@@ -19,7 +20,7 @@ def usual(game: Game, fields: Fields | None, kind: int) -> float:
     size = game.pool.usual[kind]
     if fields is not None:
         for field in fields.given[game.match.first_field :][: game.match.contexts]:
-            size *= fields.terms[max(field.term, 0)].usual[kind]
+            size *= fields.terms[field.term].usual[kind]
     return float(max(size, _LEAST_NOISE) if kind == NOISE else size)
 
 
@@ -55,5 +56,6 @@ def factor(record: Record, kind: int, ratio: float) -> float:
 def _learn(record: Record, kind: int, ratio: float) -> float:
     moved = factor(record, kind, ratio)
     record.usual[kind] *= moved
+    require_finite(constant(record.usual[kind] + 1 / record.usual[kind]))
     record.measured[kind] += 1
     return ratio / moved

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rating.contract.events import MAX_CONTEXT, MAX_FEATURES_IN_MATCH, MAX_PLAYERS
-from stream_rating.model.compiled.dual import LANES, Dual, constant, flushed, load, store, value
+from stream_rating.model.compiled.dual import LANES, Dual, constant, flushed, inverse_root, load, store, value
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import (
     Array,
@@ -18,7 +18,7 @@ from stream_rating.model.state import (
     record_type,
 )
 from stream_rating.model.steps import likelihood
-from stream_rating.model.steps.game import Game
+from stream_rating.model.steps.game import Game, require_finite
 
 DRIFT = 1e-7  # what a match adds to the variance of a term that all of a pool's players share
 LIMIT = 4.0  # features and performances are held to this many times their usual size
@@ -43,7 +43,9 @@ class Fields(NamedTuple):
     given: Array  # FIELD rows
     changes: Array  # OFFSET_CHANGE rows
     terms: Array
+    term_segments: Array
     offsets: Array  # with room for a new one for each of `changes`
+    offset_segments: Array
     offset_count: Array  # one number
     # Scratch space. The working terms are each seat's offsets, then two for each context value and each feature.
     work: Array = np.zeros(_MOST, _WORK)
@@ -113,6 +115,7 @@ def learn(work: Record, mean: Array, variance_of: Array, sign: float) -> float:
     """Stores a term with its evidence applied, and returns its mean's change. With a `sign`, that goes only one way."""
     variance = load(work.variance, 0) / (1 + load(work.variance, 0) * load(work.precision, 0))
     delta = variance * load(work.pull, 0) if work.pull[0] * sign >= 0 else constant(0.0)
+    require_finite(load(work.mean, 0) + delta + inverse_root(variance))
     store(mean, 0, flushed(load(work.mean, 0) + delta))
     store(variance_of, 0, flushed(variance))
     return float(value(delta))

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rating.model.compiled import dual
-from stream_rating.model.compiled.dual import DERIVATIVES, LANES, Dual, exp, flushed, load
+from stream_rating.model.compiled.dual import DERIVATIVES, LANES, Dual, constant, exp, flushed, load
 from stream_rating.model.compiled.jit import step
-from stream_rating.model.compiled.lanes import load_lanes, mix, store_lanes
+from stream_rating.model.compiled.lanes import add, assign, load_lanes, store_lanes
 from stream_rating.model.state import (
     ENTRANT,
     ETAS,
@@ -26,9 +26,10 @@ from stream_rating.model.state import (
     Array,
     Record,
     State,
+    as_matrices,
 )
 from stream_rating.model.steps import influence
-from stream_rating.model.steps.game import Game, result
+from stream_rating.model.steps.game import Game, require_finite, result
 
 _UNITS = np.zeros(DERIVATIVES * LANES)  # duals with one derivative of 1
 dual.derivatives_of(_UNITS.reshape(DERIVATIVES, LANES))[:] = np.eye(DERIVATIVES)
@@ -87,8 +88,11 @@ def tune(state: State, game: Game, t: int, u: int, vectors: Array, logit: Dual, 
     pool, y, count = game.pool, result(game, t, u), _in_use(game.pool)
     zeta, gain, moves = vectors[_ZETA + 1 :], vectors[_GAIN + 1 :], vectors[_MOVES + 1 :]
     store_lanes(vectors, _ZETA, logit)
-    for k in range(count):  # each row of η's covariance P is laid out as derivatives are
-        mix(vectors, _GAIN, 1.0 if k else 0.0, pool.eta_covariance, k * DERIVATIVES, zeta[k])
+    assign(
+        vectors, _GAIN, pool.eta_covariance, 0, zeta[0]
+    )  # each row of η's covariance P is laid out as derivatives are
+    for k in range(1, count):
+        add(vectors, _GAIN, pool.eta_covariance, k * DERIVATIVES, zeta[k])
     # What η's past moves have yet to do to the ratings. Left out, the tuner winds up under matchmaking.
     lag, spread, prior_spread = -vectors[_ZETA], 0.0, 0.0
     for k in range(count):
@@ -103,15 +107,16 @@ def tune(state: State, game: Game, t: int, u: int, vectors: Array, logit: Dual, 
     else:
         curvature, weight = evenness, weight / (1 + (y - p) ** 2 * prior_spread)
     move = weight * error / (1 + weight * curvature * spread)
-    mix(vectors, _MOVES, 0.0, vectors, _GAIN, move)
-    if game.model.bounds_influence:
-        influence.keep_in_range(pool, game.model, moves[:count])
-        store_lanes(vectors, _MOVES, influence.bound(state, game, t, u, load_lanes(vectors, _MOVES)))
+    require_finite(constant(move + spread))  # the bounds below would hide a NaN
+    assign(vectors, _MOVES, vectors, _GAIN, move)
+    influence.keep_in_range(pool, game.model, moves[:count])
+    store_lanes(vectors, _MOVES, influence.bound(state, game, t, u, load_lanes(vectors, _MOVES)))
     root = math.sqrt(weight * evenness / (1 + weight * evenness * spread))
-    mix(vectors, _GAIN, 0.0, vectors, _GAIN, root)  # on both factors, so that P stays exactly symmetric
+    require_finite(constant(root))
+    assign(vectors, _GAIN, vectors, _GAIN, root)  # on both factors, so that P stays exactly symmetric
     for k in range(count):
         pool.eta[k] += moves[k]
-        mix(pool.eta_covariance, k * DERIVATIVES, 1.0, vectors, _GAIN, -gain[k])
+        add(pool.eta_covariance, k * DERIVATIVES, vectors, _GAIN, -gain[k])
 
 
 @step
@@ -119,11 +124,11 @@ def settle(pool: Record, model: Record) -> None:
     """Ends a match's tuning: clips η to its bounds, and moves η's covariance a little towards the prior."""
     for k in range(_in_use(pool)):
         pool.eta[k] = min(max(pool.eta[k], model.low[k]), model.high[k])
-        row, pull = k * DERIVATIVES, _FORGETTING * model.prior[k]
-        mix(pool.eta_covariance, row, 1 - _FORGETTING, _IDENTITY, row + DERIVATIVES, pull)
+        row = k * DERIVATIVES
+        assign(pool.eta_covariance, row, pool.eta_covariance, row, 1 - _FORGETTING)
+        add(pool.eta_covariance, row, _IDENTITY, row + DERIVATIVES, _FORGETTING * model.prior[k])
 
 
 def covariance(pool: Record) -> Array:
-    """P as a matrix that can be written to, or as a stack of them for an array of pools."""
-    rows = np.asarray(pool["eta_covariance"])
-    return rows.reshape(*rows.shape[:-1], ETAS, DERIVATIVES)[..., 1:]
+    """P as a matrix that can be written to."""
+    return as_matrices(pool["eta_covariance"])

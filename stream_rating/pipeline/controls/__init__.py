@@ -13,8 +13,7 @@ from stream_rating.pipeline.controls.season import Season
 from stream_rating.pipeline.controls.seed import Seed
 from stream_rating.pipeline.controls.void import Void
 
-# By `type`, which is the class's name in lower case. Add new ones at the end: a control's place in the list
-# salts the stored hashes of its ids.
+# By `type`, which is the class's name in lower case.
 CONTROLS: dict[str, type[Control]] = {
     kind.__name__.lower(): kind
     for kind in (Seed, Adjust, Void, Season, Forget, Configure, Drop, Refund, Amend, Merge, Profile)

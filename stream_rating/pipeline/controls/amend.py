@@ -1,79 +1,119 @@
 """`amend`: voids a match and rates its right content, in one record."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, ClassVar
 
 from msgspec import defstruct
-from msgspec.structs import fields, replace
+from msgspec.structs import fields
 
-from stream_rating.contract.context import check_fields, has_fields
+from stream_rating.contract.context import check_fields
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.contract.events import Event, Match
-from stream_rating.contract.fields import from_seconds
+from stream_rating.contract.events import Event, Match, Number
+from stream_rating.contract.ids_and_times import from_seconds
 from stream_rating.contract.line_up import check_line_up, check_result
-from stream_rating.pipeline.admit import admit
-from stream_rating.pipeline.batch import add_seats, check_no_alias_twice, digest, from_events
+from stream_rating.contract.outcomes import Change
+from stream_rating.model.state import NOBODY, Array
+from stream_rating.pipeline.admit import admit_amendment
+from stream_rating.pipeline.batch import digest, from_events
 from stream_rating.pipeline.controls.base import Effect, MatchControl
-from stream_rating.pipeline.rate import as_outcomes, rate
-from stream_rating.pool import ledger, undo
+from stream_rating.pipeline.outcomes import as_outcomes
+from stream_rating.pipeline.rate import rate
+from stream_rating.pipeline.resolve import resolve
+from stream_rating.pool import forgotten, ids, ledger, take_back
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
 _CONTENT = [each for each in fields(Match) if each.name not in Event.__struct_fields__]
 _WithContent: Any = defstruct("WithContent", [(each.name, each.type, None) for each in _CONTENT], bases=(MatchControl,))
+_REVISION = ids.salt_of("revision")
 
 
 class Amend(_WithContent):  # type: ignore[misc]
-    hints: ClassVar[Mapping[str, str]] = Match.hints
+    revision: Number | None = None
+
+    hints: ClassVar[Mapping[str, str]] = {**Match.hints, "revision": "give a number within ±1e15"}
 
     def check(self) -> None:
         super().check()
         self.as_match()
 
     def as_match(self) -> Match:
-        match = Match(
-            v=2,
-            id=self.id,
-            pool=self.pool,
-            time=self.own_time,
-            **{each.name: getattr(self, each.name) for each in _CONTENT},
-        )
+        content = {each.name: getattr(self, each.name) for each in _CONTENT}
+        match = Match(id=self.id, pool=self.pool, time=self.own_time, **content)
         check_line_up(match)
         check_result(match)
         check_fields(match)
-        if self.v != 2 and has_fields(match):
-            raise Refused("invalid-field", '`context`, `features` and `performance` need "v":2: add it, or drop them.')
         return match
 
-    def identity(self) -> tuple[str | None, int]:
-        """Each content is an event of its own, so a match can be amended again."""
-        content = digest(self.as_match())
-        return f"{self.id}\0{content}\0{self.own_time}", content
+    def is_repeat(self, registry: Registry, pool: Pool) -> bool:
+        """Whether its revision is no higher than the last or, without revisions, it repeats the latest amendment."""
+        versions = take_back.versions_of(registry, pool, self.id)
+        if versions is None or versions.latest == versions.first:
+            return False
+        last = registry.ids.find(pool.number, ids.key_of(self.id, _REVISION))
+        if self.revision is not None:
+            return last is not None and last.serial > versions.first.serial and self.revision <= last.number
+        if versions.latest.digest != digest(self.as_match()):
+            return False
+        times = registry.match_log.rows["time"][registry.match_log.seats_of(versions.latest.serial)]
+        return self.own_time is None or bool((times == self.own_time.timestamp()).all())
+
+    def remember(self, registry: Registry, pool: Pool) -> None:
+        if self.revision is not None:
+            registry.ids.add(pool.number, ids.key_of(self.id, _REVISION), ids.as_digest(self.revision))
+
+    def versions_in(self, registry: Registry, pool: Pool) -> take_back.Versions:
+        versions = take_back.versions_of(registry, pool, self.id)
+        if versions is None:
+            raise take_back.unknown_match(self.id, pool)
+        return versions
+
+    def check_nobody_is_forgotten(self, registry: Registry, pool: Pool, versions: take_back.Versions) -> None:
+        """The match log has only the players whom the match moved, so this looks up the amendment's own names."""
+        for name in chain.from_iterable(self.as_match().teams):
+            if type(name) is str and forgotten.is_forgotten_since(registry, pool, name, versions.first.serial):
+                raise _would_come_back()
 
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
-        undo.check_supported(pool, "amend")
-        if not (found := undo.find_match(registry, pool, self.id)):
-            raise undo.unknown_match(self.id, pool)
-        (places, key), match, log = found, self.as_match(), registry.match_log
-        if log.rows["undone"][places].all():
+        take_back.check_supported(pool, "amend")
+        versions = self.versions_in(registry, pool)
+        places = take_back.seats_of(registry, pool, self.id, versions)
+        old = registry.match_log.rows[places]
+        match = self.as_match()
+        if old["undone"].all():
             raise Refused(
                 "voided", f"`id` {quoted(self.id)} was voided: send its right content as a match with a new id."
             )
-        if any(slot >= 0 and registry.names[slot] is None for slot in log.rows["player"][places].tolist()):
-            raise Refused(
-                "unknown-player", "One of this match's players was forgotten, and would come back: void it instead."
-            )
-        check_no_alias_twice(registry, pool, replace(match, id=None))
-        match.time = match.time or from_seconds(log.rows["time"][places[0]])
+        if any(slot != NOBODY and registry.names[slot] is None for slot in old["player"].tolist()):
+            raise _would_come_back()
+        self.check_nobody_is_forgotten(registry, pool, versions)
+        match.time = match.time or from_seconds(old["time"][0])
         batch = from_events([match], [pool], [self.stamp_ms])
-        batch.matches["key"] = key  # the match's own id keeps its first digest, so a late copy of it is still a repeat
-        if refusal := admit(registry, batch)[0].get(0):
-            raise refusal
-        pool.record["seq"] -= 1  # which this event's outcome will take
-        pool.record["matches_dropped"] += 1
-        batch.matches["seq"] = log.rows["seq"][places[0]]
-        refunds = undo.undo(registry, pool, places)
-        add_seats(registry, batch)
+        # The match's own id keeps its first digest, so a late copy of it is still a repeat.
+        serial = registry.ids.add(pool.number, versions.next_key, digest(match))
+        admit_amendment(registry, batch, serial, int(old["seq"][0]))
+        undone = take_back.whole_match(registry, pool, places)
+        resolve(registry, batch)
         (rated,) = as_outcomes(registry, rate(registry, batch))
+        refunded = _refund_again(registry, pool, old, serial)
+        victims = {line.player for line in refunded}
+        earlier = [*undone, *(line for line in rated.changes if line.player in victims), *refunded]
+        lines = ledger.summed(earlier, [line for line in rated.changes if line.player not in victims])
         results = {name: getattr(rated, name) for name in ("time", "ranks", "scores", "expected", "context")}
-        return Effect(ledger.summed(refunds, rated.changes), fields=results)
+        return Effect(lines, fields=results)
+
+
+def _would_come_back() -> Refused:
+    return Refused("unknown-player", "One of this match's players was forgotten, and would come back: void it instead.")
+
+
+def _refund_again(registry: Registry, pool: Pool, old: Array, serial: int) -> list[Change]:
+    """A refund stands: whoever the amended match makes lose to a refunded cheater gets those points back at once."""
+    cheaters = old["player"][old["cheated"]].tolist()
+    places = registry.match_log.seats_of(serial)
+    lines = []
+    for place in places.tolist():
+        if registry.match_log.rows["player"][place] in cheaters:
+            lines += take_back.from_victims(registry, pool, places, place)
+    return lines

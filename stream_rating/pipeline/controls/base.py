@@ -9,9 +9,9 @@ from xxhash import xxh3_64_intdigest
 
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.events import Event
-from stream_rating.contract.fields import as_name, as_time
+from stream_rating.contract.ids_and_times import as_name, as_time
 from stream_rating.contract.outcomes import Change
-from stream_rating.pool.ids import key_of
+from stream_rating.pool import ids, take_back
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -20,14 +20,12 @@ class Effect(NamedTuple):
     """What a control event did, which becomes one output record."""
 
     changes: Sequence[Change] = ()
-    resume_at: int | None = (
-        None  # if work is left: `apply` is then called again with this number above 0, perhaps after a restart
-    )
+    resume_at: Any = None  # if work is left: any JSON, with which `apply` is called again, perhaps after a restart
     fields: Mapping[str, Any] = {}  # other fields of the Outcome
 
 
 class Control(Event, forbid_unknown_fields=True):
-    """An event other than a match. It cannot be undone, so a field with a misspelt name is refused."""
+    """An event other than a match. A field with a misspelt name is refused, since it could change what the event means."""
 
     # Set by `prepare`, under names that no sender would use.
     own_time: Any = field(default=None, name="<own time>")  # `time` as it was sent, before a missing one was filled in
@@ -36,23 +34,47 @@ class Control(Event, forbid_unknown_fields=True):
     cost: ClassVar[int] = 1000  # of one part, besides its lines, in the units of pipeline/cost.py
     log_scans: ClassVar[int] = 0  # how often one part reads the whole match log
     needs_id: ClassVar[bool] = False
-    needs_pool: ClassVar[bool] = True  # if False, `apply` may get an unregistered pool, and must `registry.add` it
     only_removes: ClassVar[bool] = False  # then it is accepted for a pool that `allowed_pools` no longer lists
     hints: ClassVar[Mapping[str, str]] = {}  # what to tell a sender who gets a field wrong
 
-    @property
-    def is_strict(self) -> bool:
-        return self.v == 2
-
     def prepare(self, timestamp_ms: int) -> None:
-        self.own_time, self.stamp_ms = None if self.time is None else as_time(self.time), timestamp_ms
+        self.own_time = None if self.time is None else as_time(self.time)
+        self.stamp_ms = timestamp_ms
         self.check()
 
-    def identity(self) -> tuple[str | None, int]:
-        """The id by which a repeat is known, and a digest of the event's own fields. They are stored, so must not change."""
+    def needs_pool(self) -> bool:
+        """Whether its pool must exist. If not, `apply` calls `registry.list_pool` to make it exist."""
+        return True
+
+    def digest(self) -> int:
+        """A hash of the event's own fields. It is stored, so must not change."""
         own = self.__struct_fields__[len(Control.__struct_fields__) :]
-        given = {name: value for name in own if (value := getattr(self, name)) is not None}
-        return self.id, xxh3_64_intdigest(msgspec.json.encode(given)) | 1
+        given = {name: getattr(self, name) for name in own if getattr(self, name) is not None}
+        return xxh3_64_intdigest(msgspec.json.encode(given)) | 1
+
+    def seen_in(self, registry: Registry, pool: Pool, digest: int = ids.ANY) -> ids.Seen | None:
+        """What the pool remembers of an event with this type and id."""
+        salt = ids.salt_of(self.type or "")
+        if seen := registry.ids.find(pool.number, ids.key_of(self.id, salt), digest):
+            return seen
+        # Under format 1's key, other content may be another event's, so only the same content counts.
+        seen = registry.ids.find(pool.number, ids.format_1_key_of(self.id, salt), digest)
+        return seen if seen and seen.digest == self.digest() else None
+
+    def is_repeat(self, registry: Registry, pool: Pool) -> bool:
+        """Raises `Refused` if its id was used for other content."""
+        if self.id is None:
+            return False
+        digest = self.digest()
+        seen = self.seen_in(registry, pool, digest)
+        if seen and seen.digest != digest and not seen.is_dropped:
+            raise ids.clash(self.id, voided=False)
+        return seen is not None and seen.digest == digest
+
+    def remember(self, registry: Registry, pool: Pool) -> None:
+        """Called once it is accepted, so that `is_repeat` will know it."""
+        if self.id is not None:
+            registry.ids.add(pool.number, ids.key_of(self.id, ids.salt_of(self.type or "")), self.digest())
 
     def applies_to(self, registry: Registry, pool: Pool) -> bool:
         """Whether `send --all-pools` should send it to this pool."""
@@ -63,8 +85,11 @@ class Control(Event, forbid_unknown_fields=True):
         if self.needs_id and self.id is None:
             raise Refused("missing-field", "`id` is missing: this type of event needs it.")
 
-    def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
-        """Makes the change, or a bounded part of it. `resume_at` starts at 0. Raises `Refused` before any change."""
+    def apply(self, registry: Registry, pool: Pool, resume_at: Any) -> Effect:
+        """Makes the change, or a bounded part of it. `resume_at` starts at 0.
+
+        The first part may raise `Refused` at any point, which takes back all that it has changed.
+        """
         raise NotImplementedError
 
 
@@ -95,7 +120,7 @@ class MatchControl(Control):
     needs_id: ClassVar[bool] = True
 
     def applies_to(self, registry: Registry, pool: Pool) -> bool:
-        return registry.ids.find(pool.number, key_of(self.id)) is not None
+        return take_back.versions_of(registry, pool, self.id) is not None
 
 
 def unknown_pool(pool: Pool) -> Refused:
@@ -106,4 +131,4 @@ class Job(Struct):
     """The remaining work of a control event. It is stored in the cursor, so it spans commits and survives a crash."""
 
     event: Any
-    resume_at: int = 0
+    resume_at: Any = 0

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from stream_rating.pipeline.controls.base import Effect, PlayerControl
+from stream_rating.pool import forgotten
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -11,6 +12,15 @@ class Forget(PlayerControl):
     only_removes: ClassVar[bool] = True
 
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
-        player = registry.names[slot := self.slot_in(pool)]
+        slot = self.slot_in(pool)
+        player = registry.names[slot]
+        self.bar_from_earlier_matches(registry, pool, slot)
         registry.erase(pool, slot)
         return Effect(fields={"player": player})
+
+    def bar_from_earlier_matches(self, registry: Registry, pool: Pool, slot: int) -> None:
+        time_s = None if self.time is None else self.time.timestamp()
+        if time_s is not None and self.stamp_ms:  # or a date that is far ahead would bar the name until then
+            time_s = min(time_s, self.stamp_ms / 1000)
+        names = [registry.names[slot] or "", *registry.profiles.of(slot).aliases]
+        forgotten.remember(registry, pool, names, time_s)

@@ -7,8 +7,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from stream_rating.contract.errors import Refused
-from stream_rating.contract.fields import as_name
-from stream_rating.model.state import UNSAVED
+from stream_rating.contract.ids_and_times import as_name
 from stream_rating.pipeline.controls.base import Effect, PlayerControl
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
@@ -37,16 +36,15 @@ class Profile(PlayerControl, kw_only=True):
             raise Refused("invalid-field", "A key of `tags` holds a colon, which queries put between key and value.")
 
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
-        profile = registry.profiles[slot := self.slot_in(pool)]
-        name, tags = (
-            profile.name if self.name is None else self.name or None,
-            profile.tags if self.tags is None else self.tags,
-        )
-        if (name, tags) != (profile.name, profile.tags):
-            registry.set_profile(pool, slot, replace(profile, name=name, tags=tags))
+        slot = self.slot_in(pool)
+        profile = registry.profiles.of(slot)
+        if self.name is not None:
+            profile = replace(profile, name=self.name or None)
+        if self.tags is not None:
+            profile = replace(profile, tags=self.tags)
+        registry.profiles.set(pool, slot, profile)
         if self.hidden is not None:
-            registry.careers["hidden"][slot], registry.state.segments[slot] = self.hidden, UNSAVED
-        hidden = bool(registry.careers["hidden"][slot])
-        return Effect(
-            fields={"profile": {"player": registry.names[slot], "name": name, "tags": tags, "hidden": hidden}}
-        )
+            registry.players.write(slot, hidden=self.hidden)
+        hidden = bool(registry.players.rows["hidden"][slot])
+        shown = {"player": registry.names[slot], "name": profile.name, "tags": profile.tags, "hidden": hidden}
+        return Effect(fields={"profile": shown})

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
-from stream_rating.contract.errors import Refused
-from stream_rating.contract.fields import as_time
+from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.ids_and_times import as_time
 from stream_rating.contract.outcomes import Change
-from stream_rating.model.state import Array, Record
+from stream_rating.model.state import Array
 from stream_rating.pipeline.controls.base import Effect, PlayerControl
-from stream_rating.pool import careers, ledger, undo
+from stream_rating.pool import ledger, take_back
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -27,34 +27,68 @@ class Refund(PlayerControl, kw_only=True):
     def check(self) -> None:
         super().check()
         try:
-            self.since = None if self.since is None else (moment := as_time(self.since)) and moment.timestamp()
+            moment = None if self.since is None else as_time(self.since)
         except Refused as refusal:
             raise Refused(refusal.reason, refusal.message.replace("`time`", "`since`")) from None
+        self.since = moment and moment.timestamp()
 
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
         """`resume_at` is the number of the pool's oldest match that was looked at so far."""
-        undo.check_supported(pool, "refund")
-        log, slot = registry.match_log, self.slot_in(pool)
-        own = log.rows[log.seats_taken_by(slot)]
-        own = own[~own["undone"] & (own["match"] < (resume_at or 2**62)) & ~(own["time"] < (self.since or -(2.0**62)))]
-        lines, refunded, seats, done = list[Change](), list[int](), 0, 0
-        for seat in own[::-1]:
-            places = log.seats_of(seat["serial"])
-            seats, done, places = seats + len(places), done + 1, places[~log.rows["undone"][places]]
-            if self.who != "everyone":
-                places = places[_are_victims(log.rows[places], seat)]
-            if len(places) and (
-                some := undo.undo(registry, pool, places, in_series=True, whole=self.who == "everyone")
-            ):
-                lines += some
-                refunded += [int(seat["seq"])] if seat["seq"] else []
+        take_back.check_supported(pool, "refund")
+        slot = self.slot_in(pool)
+        log = registry.match_log
+        standing = log.seats_taken_by(slot)
+        standing = standing[~log.rows["undone"][standing]]
+        own = standing if self.since is None else standing[~(log.rows["time"][standing] < self.since)]
+        unreached = 0
+        if resume_at:
+            own = own[log.rows["match"][own] < resume_at]
+        else:
+            unreached = self._count_unreached(registry, slot, standing)
+            self.check_reaches_some(pool, len(own), unreached)
+        lines: list[Change] = []
+        refunded = []
+        rest = None
+        seats = 0
+        for place in own[::-1].tolist():
             if seats >= PART:
+                rest = int(log.rows["match"][place]) + 1
                 break
-        rest = int(own["match"][-done]) if done < len(own) else None
-        return Effect(ledger.summed(lines, []), rest, {"cheater": registry.names[slot], "refunded": refunded})
+            places = log.seats_of(log.rows["serial"][place])
+            seats += len(places)
+            if self.who == "everyone":
+                some = take_back.whole_match(registry, pool, places, in_series=True)
+            else:
+                some = take_back.from_victims(registry, pool, places, place, in_series=True)
+            lines += some
+            if some and log.rows["seq"][place]:  # format 1 kept no `seq`
+                refunded.append(int(log.rows["seq"][place]))
+        fields = {"cheater": registry.names[slot], "refunded": refunded, "unreached": unreached}
+        return Effect(ledger.summed(lines, []), rest, fields)
 
+    def _count_unreached(self, registry: Registry, slot: int, standing: Array) -> int:
+        """How many of the cheater's matches are not in the log, and may be from `since` on. `standing` are those in it."""
+        player = registry.state.players[slot]
+        if self.since is not None and 0 < player["last_played"] < self.since:
+            return 0
+        seats = registry.match_log.rows[standing]
+        played = int(player["results"].sum())
+        if self.since is not None and len(before := seats[seats["time"] < self.since]):
+            last = before[before["time"].argmax()]  # all that they played up to it is too early to matter
+            played = min(played, int(player["games"] - last["games"]))
+            seats = seats[seats["games"] > last["games"]]
+        return max(played - len(seats), 0)
 
-def _are_victims(seats: Array, cheater: Record) -> Array:
-    """Opponents who lost points. Where format 1 kept no teams, they are those who lost points while the cheater gained."""
-    opposed = cheater["delta"] > 0 if cheater["result"] == careers.UNKNOWN else seats["team"] != cheater["team"]
-    return (seats["delta"] < 0) & opposed & (seats["player"] != cheater["player"])  # type: ignore[no-any-return]
+    def check_reaches_some(self, pool: Pool, reached: int, unreached: int) -> None:
+        if reached:
+            return
+        if self.since is not None and self.since > pool.record["latest"]:
+            raise Refused(
+                "invalid-time", "`since` is after the pool's latest match, so nothing would be refunded: mend it."
+            )
+        if unreached:
+            raise Refused(
+                "out-of-reach",
+                f"None of the {unreached:,} matches of {quoted(self.player)} can be undone, since they have no `id` or are not "
+                f"among the pool's last {pool.model.void_reach:,}: use adjust.",
+            )

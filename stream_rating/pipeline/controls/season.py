@@ -25,40 +25,38 @@ class Season(Control):
     sigma: Sigma | None = None
     placements: Annotated[int, Meta(ge=0, le=1000)] | None = None
 
+    needs_id: ClassVar[bool] = True
     hints: ClassVar[Mapping[str, str]] = {
         "carry": "give a number from 0 to 1",
         "sigma": "give a number from 0 to 5,000",
         "placements": "give a number of games, up to 1,000",
     }
 
-    def check(self) -> None:
-        if self.is_strict and self.id is None:
-            raise Refused("missing-field", "`id` is missing: under version 2 a season needs it.")
-
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
-        if self.is_strict and self.own_time and not resume_at:
-            sent = self.stamp_ms / 1000 or time.time()  # an event in a file is sent as it is read
-            if self.own_time.timestamp() > np.fmax(sent, pool.record["latest"]) + DAY_S:
-                raise Refused(
-                    "too-far-ahead", "A season starts as it arrives, and this `time` is over a day ahead: send it then."
-                )
-        members = np.frombuffer(pool.members, np.int32)[bisect_left(pool.members, resume_at) :]
-        slots, before, players = np.empty(PART + 1, np.intp), np.empty(PART), registry.state.players
+        """`resume_at` is the first slot that is still to be looked at."""
+        if not resume_at:
+            self.check_has_begun(pool)
         carry = 1.0 if self.carry is None else self.carry
-        limits = (
-            carry,
-            self.sigma or 0.0,
-            bool(self.placements or (pool.contexts and carry < 1)),
-            pool.rule.tunes_itself,
-        )
-        found = edits.soften(registry.state, members, *limits, slots, before)
-        changed = slots[: min(found, PART)]
-        if pool.contexts and carry < 1:
-            registry.offsets.carry(changed, carry)
+        sigma = self.sigma or 0.0
+        carries_offsets = pool.has_contexts and carry < 1
+        members = np.frombuffer(pool.members, np.int32)[bisect_left(pool.members, resume_at) :]
+        found = members[: PART + 1].astype(np.intp)
+        if not self.placements and not carries_offsets:  # either of which changes everyone
+            found = found[: edits.find_softened(registry.state, members, carry, sigma, found)]
+        slots = found[:PART]
+        players = registry.players
+        before = players.rows["rating"][slots, 0]
+        players.write(slots)
+        edits.soften(registry.state, slots, carry, sigma, pool.rule.tunes_itself)
+        if carries_offsets:
+            registry.offsets.carry(slots, carry)
         if self.placements:
-            registry.careers["placed_at"][changed] = players["games"][changed] + self.placements
-            registry.careers["placements"][changed] = self.placements
-        ledger.note_peaks(registry, changed)
-        return Effect(
-            ledger.lines(registry, pool, changed, before[:found]), resume_at=int(slots[PART]) if found > PART else None
-        )
+            players.write(slots, placed_at=players.rows["games"][slots] + self.placements, placements=self.placements)
+        return Effect(ledger.lines(registry, pool, slots, before), int(found[PART]) if len(found) > PART else None)
+
+    def check_has_begun(self, pool: Pool) -> None:
+        sent = self.stamp_ms / 1000 or time.time()  # an event in a file is sent as it is read
+        if self.own_time and self.own_time.timestamp() > np.fmax(sent, pool.record["latest"]) + DAY_S:
+            raise Refused(
+                "too-far-ahead", "A season starts as it arrives, and this `time` is over a day ahead: send it then."
+            )

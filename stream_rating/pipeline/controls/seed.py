@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.events import Points, Sigma
-from stream_rating.model import edits, parameters
+from stream_rating.model import parameters
 from stream_rating.pipeline.controls.base import Effect, PlayerControl
 from stream_rating.pool import ledger
 from stream_rating.pool.pool import Pool
@@ -22,7 +22,6 @@ class Seed(PlayerControl, kw_only=True):
     games: Annotated[int, Meta(ge=0, le=10**9)] | None = None
     overwrite: bool | None = None
 
-    needs_pool: ClassVar[bool] = False
     hints: ClassVar[Mapping[str, str]] = {
         "rating": "give a number within ±1,000,000",
         "sigma": "give a number from 0 to 5,000",
@@ -32,36 +31,56 @@ class Seed(PlayerControl, kw_only=True):
 
     def check(self) -> None:
         super().check()
-        if self.rating is None and not (self.is_strict and self.overwrite):
+        if self.rating is None and not self.overwrite:
             raise Refused("missing-field", "`rating` is missing: this type of event needs it.")
+
+    def needs_pool(self) -> bool:
+        return False
 
     def applies_to(self, registry: Registry, pool: Pool) -> bool:
         return super().applies_to(registry, pool) == bool(self.overwrite)
 
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
-        slot = self.slot_in(pool) if (keeps := self.is_strict and self.overwrite) else pool.slot_of(self.player)
-        if slot is not None and not (self.overwrite and self.id is not None):
-            raise Refused(
-                "exists", f'`player` {quoted(self.player)} is known: to replace them, add "overwrite":true and an `id`.'
-            )
-        registry.check_room()
-        pool.check_size(1, [self.player])
-        registry.add(pool)
-        before = pool.model.initial if slot is None else float(registry.state.players["rating"][slot, 0])
-        slot = registry.join(pool, self.player) if slot is None else slot
-        player, career = registry.state.players[slot], registry.careers[slot]
-        sigma = player["sigma"] if keeps else parameters.learnt(pool.record)["initial_sigma"]
-        rating, sigma = before if self.rating is None else self.rating, sigma if self.sigma is None else self.sigma
-        kept = player["kept"]
-        edits.place(registry.state, pool.model, pool.number, pool.dense_members(), slot, rating, sigma)
+        if self.overwrite:
+            return self.replace(registry, pool, self.slot_in(pool))
+        return self.add(registry, pool)
+
+    def add(self, registry: Registry, pool: Pool) -> Effect:
+        if pool.slot_of(self.player) is not None:
+            raise self._exists()
+        pool.check_size(1, newcomers=1)
+        registry.list_pool(pool)
+        registry.join([(pool, self.player)])
+        slot = pool.slots[self.player]
+        sigma = parameters.learnt(pool.record)["initial_sigma"] if self.sigma is None else self.sigma
+        registry.players.place(pool, slot, self.rating or 0.0, sigma)
+        registry.players.write(slot, games=self.games or 0)
+        self.set_last_played(registry, slot)
+        return Effect(ledger.lines(registry, pool, np.array([slot]), np.array([pool.model.initial])))
+
+    def replace(self, registry: Registry, pool: Pool, slot: int) -> Effect:
+        """What the event leaves out stays as it is."""
+        if self.id is None:
+            raise self._exists()
+        old = registry.state.players[slot].copy()
+        before = old["rating"][0]
+        rating = before if self.rating is None else self.rating
+        registry.players.place(pool, slot, rating, old["sigma"] if self.sigma is None else self.sigma)
         if self.rating is None:  # their matches still stand in the rating, and so can still be undone
-            player["kept"] = kept
+            registry.players.write(slot, kept=old["kept"])
         else:
             registry.offsets.reset(slot)
-        if self.games is not None or not keeps:
-            player["games"], career["placed_at"] = self.games or 0, 0
-        if self.own_time or not keeps:
-            player["played"] = math.nan if self.time is None else self.time.timestamp()
-            career["last_played"] = np.nan_to_num(player["played"])
-        ledger.note_peaks(registry, slots := np.array([slot]))
-        return Effect(ledger.lines(registry, pool, slots, np.array([before])))
+        if self.games is not None:
+            registry.players.write(slot, games=self.games, placed_at=0)
+        if self.own_time:
+            self.set_last_played(registry, slot)
+        return Effect(ledger.lines(registry, pool, np.array([slot]), np.array([before])))
+
+    def set_last_played(self, registry: Registry, slot: int) -> None:
+        played = math.nan if self.time is None else self.time.timestamp()
+        registry.players.write(slot, played=played, last_played=np.nan_to_num(played))
+
+    def _exists(self) -> Refused:
+        return Refused(
+            "exists", f'`player` {quoted(self.player)} is known: to replace them, add "overwrite":true and an `id`.'
+        )

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from stream_rating.pipeline.controls.base import Control, Effect, MatchControl, unknown_pool
-from stream_rating.pool import undo
-from stream_rating.pool.ids import VOIDED, key_of
+from stream_rating.pipeline.controls.base import Control, Effect, MatchControl
+from stream_rating.pool import ids, take_back
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -13,23 +12,27 @@ from stream_rating.pool.registry import Registry
 class Void(MatchControl):
     ahead: bool | None = None
 
-    needs_pool: ClassVar[bool] = False
     hints: ClassVar[Mapping[str, str]] = {"ahead": "give true or false"}
 
-    def identity(self) -> tuple[str | None, int]:
+    def needs_pool(self) -> bool:
+        return not self.ahead
+
+    def digest(self) -> int:
         """A match is voided once, however that is asked for."""
-        return Control.identity(Void(id=self.id))
+        return Control.digest(Void())
+
+    def is_repeat(self, registry: Registry, pool: Pool) -> bool:
+        """After a drop, its id may have been given to another match, which the earlier void did not void."""
+        seen = self.seen_in(registry, pool)
+        if seen is None:
+            return False
+        return not seen.is_dropped or take_back.versions_of(registry, pool, self.id) is None
 
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
-        exists, must_exist = pool.name in registry.pools, self.is_strict and not self.ahead
-        if must_exist and not exists:
-            raise unknown_pool(pool)
-        undo.check_supported(pool, "void")
-        if found := undo.find_match(registry, pool, self.id):
-            return Effect(undo.undo(registry, pool, found[0]))
-        if must_exist:
-            raise undo.unknown_match(self.id, pool)
-        registry.ids.add(registry.add(pool).number, key_of(self.id), VOIDED)
-        if not exists:
-            registry.make_dormant(pool)
+        take_back.check_supported(pool, "void")
+        if versions := take_back.versions_of(registry, pool, self.id):
+            return Effect(take_back.whole_match(registry, pool, take_back.seats_of(registry, pool, self.id, versions)))
+        if not self.ahead:
+            raise take_back.unknown_match(self.id, pool)
+        registry.ids.add(pool.number, ids.key_of(self.id), ids.VOIDED)
         return Effect(fields={"found": False})

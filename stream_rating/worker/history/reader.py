@@ -19,6 +19,12 @@ def _as_dict(row: sql.RowMapping) -> dict[str, Any]:
     return {str(name): value for name, value in row.items() if value is not None or name not in _OPTIONAL}
 
 
+def _as_record(text: str) -> dict[str, Any]:
+    """`meta` is the user's own JSON, so it is passed on as it is."""
+    fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    return {name: own if name == "meta" else msgspec.json.decode(own) for name, own in fields.items()}
+
+
 class PoolHistory:
     """One epoch of one pool."""
 
@@ -32,7 +38,7 @@ class PoolHistory:
         found = self._database.execute(
             sql.select(events.c.seq, events.c.record).where(self._ours(events), events.c.seq.in_(seqs))
         )
-        return {seq: msgspec.json.decode(text) for seq, text in found}
+        return {seq: _as_record(text) for seq, text in found}
 
     def _with_changes(self, seqs: list[int]) -> list[dict[str, Any]]:
         records: dict[int, Any] = {seq: record | {"changes": []} for seq, record in self._records(seqs).items()}
@@ -95,9 +101,11 @@ class PoolHistory:
         columns = (seasons.c[name] for name in ("player", "rating", "sigma", "games", "provisional"))
         ranked = sql.select(*columns, sql.func.rank().over(order_by=seasons.c.rating.desc()).label("rank"))
         board = ranked.where(self._ours(seasons), seasons.c.seq == parts[0], ~is_hidden).subquery()
-        kept = [board.c.player.icontains(search, autoescape=True)] * bool(search) + [~board.c.provisional] * (
-            not provisional
-        )
+        kept: list[sql.ColumnElement[bool]] = []
+        if search:
+            kept.append(board.c.player.icontains(search, autoescape=True))
+        if not provisional:
+            kept.append(~board.c.provisional)
         page = sql.select(board).where(*kept).order_by(board.c.rank, board.c.player).limit(limit).offset(offset)
         players = [
             _as_dict(row) | {"place": place}

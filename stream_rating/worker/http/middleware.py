@@ -1,4 +1,4 @@
-"""What every `/v1` route shares: its token, the limit on load, errors in JSON, ETags and compression."""
+"""What every `/v1` route shares: checks of its token, parameters and load; errors in JSON; ETags; and compression."""
 
 import asyncio
 import hmac
@@ -9,7 +9,8 @@ from aiohttp.typedefs import Handler, Middleware
 
 from stream_rating.contract.errors import Refused
 from stream_rating.worker.app import Worker
-from stream_rating.worker.http.requests import reply
+from stream_rating.worker.http.requests import check_parameters, reply
+from stream_rating.worker.http.routes import ROUTES
 from stream_rating.worker.secrets import Rotating
 from stream_rating.worker.tables import Unavailable
 
@@ -37,6 +38,8 @@ def guard(worker: Worker) -> Middleware:
             if running.locked():
                 raise Unavailable
             worker.query_time.charge(_REQUEST_S)
+            if resource := request.match_info.route.resource:  # there is none for a path that is not found
+                check_parameters(request, ROUTES[resource.canonical].query)
             async with running:
                 return await handler(request)
         except Unavailable as why:

@@ -24,10 +24,6 @@ class Peers:
     def is_forwarded(request: web.Request) -> bool:
         return _HOP in request.headers
 
-    @staticmethod
-    def is_from_the_first_release(request: web.Request) -> bool:
-        return request.headers.get(_HOP) == "1"
-
     def holders(self) -> dict[int, str]:
         return self._worker.app.holders(self._worker.topics.changelogs[THETA])
 
@@ -46,7 +42,11 @@ class Peers:
         """Relays a request to the worker at `url`. One hop at most, as workers may briefly disagree on a shard's owner."""
         if url is None or self.is_forwarded(request):
             raise Unavailable
-        headers = {_HOP: "2", "Accept-Encoding": "identity", "Authorization": request.headers.get("Authorization", "")}
+        headers = {
+            _HOP: "yes",
+            "Accept-Encoding": "identity",
+            "Authorization": request.headers.get("Authorization", ""),
+        }
         there = URL(url + request.rel_url.raw_path_qs, encoded=True)
         try:
             asked = self._session.request(

@@ -24,11 +24,13 @@ async def list_pools(worker: Worker, peers: Peers, request: web.Request) -> web.
             every = registry.pool_names()
             names[shard] = [name for name in every if search in name.casefold()] if search else every
     if peers.is_forwarded(request):
-        return reply({str(at): await _share(peers, request, runners[at], own, end) for at, own in names.items()})
+        shares = {
+            str(at): {"total": len(own), "pools": await _outlines(runners[at], own[:end])} for at, own in names.items()
+        }
+        return reply(shares)
 
     total, outlines = sum(map(len, names.values())), dict[str, Any]()
     for shard, share in (await peers.ask_the_others(request, names.keys())).items():
-        share = {"total": len(share), "pools": share} if isinstance(share, list) else share  # the first release's
         outlines |= {each["pool"]: each for each in share["pools"]}
         names[shard], total = sorted(each["pool"] for each in share["pools"]), total + share["total"]
     async with worker.query_time.turn():
@@ -42,13 +44,6 @@ async def list_pools(worker: Worker, peers: Peers, request: web.Request) -> web.
         outlines |= {each["pool"]: each for each in await _outlines(runners[shard], own)}
     with worker.query_time.charged():
         return reply({"total": total, "pools": [outlines[name] for name in shown if name in outlines]})
-
-
-async def _share(peers: Peers, request: web.Request, runner: ShardRunner, names: list[str], end: int) -> object:
-    """One shard's part of another worker's page. A worker of the first release counts the pools, so it needs them all."""
-    if peers.is_from_the_first_release(request):
-        return await _outlines(runner, names)
-    return {"total": len(names), "pools": await _outlines(runner, names[:end])}
 
 
 async def _outlines(runner: ShardRunner, names: list[str]) -> list[dict[str, Any]]:

@@ -11,17 +11,20 @@ from aiohttp.typedefs import Handler
 from msgspec.structs import asdict
 
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.contract.fields import as_name
+from stream_rating.contract.ids_and_times import as_name
 from stream_rating.pipeline.balance import balance
 from stream_rating.pipeline.check import read_line_up
+from stream_rating.pipeline.decode import ignored_fields
 from stream_rating.pipeline.predict import predict
-from stream_rating.pool.board import Snapshot, Standing, View
+from stream_rating.pool.board import Snapshot, View
 from stream_rating.pool.pool import Pool
+from stream_rating.pool.terms import terms_of, unseen
 from stream_rating.worker.app import Worker
 from stream_rating.worker.http.boards import Boards
 from stream_rating.worker.http.database import Database
 from stream_rating.worker.http.peers import Peers
 from stream_rating.worker.http.pool_list import list_pools
+from stream_rating.worker.http.replies import Leaderboard, Placed, Player, PlayerInPool, Players
 from stream_rating.worker.http.requests import (
     MAX_ROWS,
     BoardPage,
@@ -91,11 +94,12 @@ class Queries:
         for runner in list(self._worker.runners.values()):
             async with committed(runner) as registry:
                 names = [name for name, pool in registry.pools.items() if pool.slot_of(player) is not None]
-            ours[runner.partition] = [
-                {"pool": name} | asdict(each)
-                for name in names
-                for each in await self._standings(request, runner, name, [player])
-            ]
+            ours[runner.partition] = []
+            for name in names:
+                found = await self._standings(request, runner, name, [player])
+                ours[runner.partition] += [
+                    asdict(PlayerInPool(pool=name, unseen=found.unseen, **asdict(each))) for each in found.players
+                ]
         if self._peers.is_forwarded(request):
             return reply({str(partition): pools for partition, pools in ours.items()})
         shards = ours | await self._peers.ask_the_others(request, ours)
@@ -108,15 +112,20 @@ class Queries:
             return registry.describe(_pool(registry.pools, name))
 
     async def _predict(self, request: web.Request, runner: ShardRunner, name: str) -> object:
-        body, answers, context = await request.read(), [], context_of(request)
+        body = await request.read()
+        context = context_of(request)
+        answers = []
         is_list = body.lstrip().startswith(b"[")
         values = checked(lambda: msgspec.json.decode(body, type=list[msgspec.Raw])) if is_list else [body]
         if len(values) > MAX_ROWS:
             raise Refused("too-large", f"Ask about {MAX_ROWS:,} matches at most.")
         for value in values:
             async with committed(runner) as registry:  # for each, so that commits can come between them
-                (match := read_line_up(bytes(value))).pool = as_name(name, "pool")
-                answers.append(predict(registry, match, context))
+                match = read_line_up(bytes(value))
+                match.pool = as_name(name, "pool")
+                answer = predict(registry, match, context)
+                answer.unseen += [f"field {field}" for field in ignored_fields(bytes(value))]
+            answers.append(answer)
         return answers if is_list else answers[0]
 
     async def _balance(self, request: web.Request, runner: ShardRunner, name: str) -> object:
@@ -125,33 +134,35 @@ class Queries:
             return balance(registry, as_name(name, "pool"), body, context_of(request))
 
     async def _player(self, request: web.Request, runner: ShardRunner, name: str) -> object:
-        if not (found := await self._standings(request, runner, name, [player := named(request, "player")])):
+        player = named(request, "player")
+        found = await self._standings(request, runner, name, [player])
+        if not found.players:
             raise _no_player(name, player)
-        return found[0]
+        return Player(unseen=found.unseen, **asdict(found.players[0]))
 
     async def _players(self, request: web.Request, runner: ShardRunner, name: str) -> object:
         body = await request.read()
-        players = [str(player) for player in checked(lambda: msgspec.json.decode(body, type=Names)).players]
-        async with committed(runner) as registry:
-            unknown = [player for player in players if _pool(registry.pools, name).slot_of(player) is None]
-        return {"players": await self._standings(request, runner, name, players), "unknown": unknown}
+        players = checked(lambda: msgspec.json.decode(body, type=Names)).players
+        return await self._standings(request, runner, name, list(map(str, players)))
 
-    async def _standings(
-        self, request: web.Request, runner: ShardRunner, name: str, players: list[str]
-    ) -> list[Standing]:
+    async def _standings(self, request: web.Request, runner: ShardRunner, name: str, players: list[str]) -> Players:
         """Ratings come from the tables, so they are current even where the board that ranks them is not."""
-        theta, phi, context = self._worker.theta, self._worker.phi, context_of(request)
+        context = context_of(request)
         async with committed(runner) as registry:
-            seq = (pool := _pool(registry.pools, name)).seq
-            snapshot = Snapshot(
-                registry, pool, slots := [slot for slot in map(pool.slot_of, players) if slot is not None]
-            )
-            for row, key in enumerate((name, registry.names[slot]) for slot in slots):
-                (snapshot.rating[row], snapshot.games[row]), snapshot.sigma[row] = theta[key], phi[key].sigma
+            pool = _pool(registry.pools, name)
+            seq = pool.seq
+            slots = [slot for slot in map(pool.slot_of, players) if slot is not None]
+            unknown = [player for player in players if pool.slot_of(player) is None]
+            never_seen = unseen(pool, terms_of(context))
+            snapshot = Snapshot(registry, pool, slots)
+            for row, slot in enumerate(slots):
+                key = name, registry.names[slot]
+                snapshot.rating[row], snapshot.games[row] = self._worker.theta[key]
+                snapshot.sigma[row] = self._worker.phi[key].sigma
             snapshot.add_offsets(registry, pool, context)
         board = await self._boards.of(runner, pool, seq, context)
         async with runner.query_time.turn():
-            return board.place(snapshot)
+            return Players(board.place(snapshot), unknown, never_seen)
 
     async def _history(self, request: web.Request, runner: ShardRunner, name: str) -> object:
         database, page, player = self._database, parameters(request, HistoryPage), named(request, "player")
@@ -177,13 +188,15 @@ class Queries:
         page = parameters(request, BoardPage)
         async with committed(runner) as registry:
             pool = _pool(registry.pools, name)
-            seq, slot = pool.seq, pool.slot_of(page.around or "")
+            seq = pool.seq
+            slot = pool.slot_of(page.around or "")
+            never_seen = unseen(pool, terms_of(context_of(request)))
         if page.season is not None:
             return await self._final_board(pool, page, page.season)
         board = await self._boards.of(runner, pool, seq, context_of(request))
         tags = tuple(tag.partition(":")[::2] for tag in page.tag)
 
-        def read() -> object:
+        def read() -> Leaderboard:
             rows = board.select(
                 View(page.order == "conservative", page.provisional, page.active_days, tags, page.search)
             )
@@ -193,8 +206,8 @@ class Queries:
                     raise web.HTTPNotFound(text=f"This leaderboard has no player {quoted(page.around)}.")
                 offset = max(0, int(found[0]) - page.limit // 2)
             standings = enumerate(board.standings(rows[offset : offset + page.limit]), offset + 1)
-            players = [asdict(each) | {"place": place} for place, each in standings]
-            return {"pool": name, "seq": board.seq, "total": len(rows), "offset": offset, "players": players}
+            players = [Placed(place=place, **asdict(each)) for place, each in standings]
+            return Leaderboard(name, board.seq, len(rows), offset, players, never_seen)
 
         return await self._boards.aside(read)
 

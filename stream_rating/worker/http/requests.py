@@ -13,20 +13,28 @@ from stream_rating.pipeline.encode import to_json
 
 T = TypeVar("T")
 MAX_ROWS = 1000  # players, changes or predictions in one reply
-_IN_PATH = ("pool", "player", "match")
+_REPEATABLE = ("tag", "context")
 _COMPRESSED_IN_A_THREAD = 2**14  # bytes
 _Limit = Annotated[int, Meta(ge=0, le=MAX_ROWS)]
 _Offset = Annotated[int, Meta(ge=0, le=2**40)]
 _Text = Annotated[str, Meta(max_length=600, pattern="^[^\0]*$")]
 
 
-class PoolsPage(Struct, forbid_unknown_fields=True):
+class NoParameters(Struct):
+    pass
+
+
+class InContext(Struct):
+    context: list[str] = []
+
+
+class PoolsPage(Struct):
     limit: Annotated[int, Meta(ge=0, le=100_000)] = 10_000
     offset: _Offset = 0
     search: _Text = ""
 
 
-class BoardPage(Struct, forbid_unknown_fields=True):
+class BoardPage(Struct):
     limit: _Limit = 100
     offset: _Offset = 0
     order: Literal["rating", "conservative"] = "rating"
@@ -39,13 +47,13 @@ class BoardPage(Struct, forbid_unknown_fields=True):
     context: list[str] = []
 
 
-class HistoryPage(Struct, forbid_unknown_fields=True):
+class HistoryPage(Struct):
     limit: _Limit = 100
     offset: _Offset = 0
     before: _Offset | None = None
 
 
-class Names(Struct):
+class Names(Struct, forbid_unknown_fields=True):
     players: Annotated[list[str | int], Meta(max_length=MAX_ROWS)]
 
 
@@ -82,8 +90,19 @@ def context_of(request: web.Request) -> dict[str, str]:
         raise web.HTTPBadRequest(text=refusal.message) from None
 
 
+def check_parameters(request: web.Request, kind: type[Struct]) -> None:
+    """Refuses a parameter that the route does not take, or a single one that is given twice, since either would be ignored."""
+    taken = [*kind.__struct_fields__, *(part for part, name in request.match_info.items() if name == "-")]
+    for name in request.query:
+        if name not in taken:
+            others = f"It takes {', '.join(taken)}." if taken else "It takes none."
+            raise web.HTTPBadRequest(text=f"This route has no parameter {quoted(name)}. {others}")
+        if name not in _REPEATABLE and len(set(request.query.getall(name))) > 1:
+            raise web.HTTPBadRequest(text=f"Give the parameter {quoted(name)} once.")
+
+
 def parameters(request: web.Request, kind: type[T]) -> T:
-    given: dict[str, object] = {name: value for name, value in request.query.items() if value and name not in _IN_PATH}
-    for name in given.keys() & {"tag", "context"}:
+    given: dict[str, object] = {name: value for name, value in request.query.items() if value}
+    for name in given.keys() & _REPEATABLE:
         given[name] = [each for each in request.query.getall(name) if each]
     return checked(lambda: msgspec.convert(given, kind, strict=False))

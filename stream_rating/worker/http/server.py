@@ -4,6 +4,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
+from ipaddress import ip_address
 from pathlib import Path
 
 import aiohttp_cors
@@ -43,6 +44,14 @@ def listen(deployment: Deployment) -> tuple[socket.socket, str]:
                 f"Cannot listen on {host} port {port}: {error.strerror}. Give another --http-port."
             ) from None
         return listen(deployment.model_copy(update={"http_port": 0}))  # a second worker on one machine
+    if not ip_address(server.getsockname()[0]).is_loopback and not (
+        deployment.secret("http_token") or deployment.http_public
+    ):
+        server.close()
+        raise RatingError(
+            f"On {host}, anyone who can reach the worker could read every player, hidden ones too. "
+            "Set http_token, or else http_public = true."
+        )
     if deployment.advertised_url:
         return server, deployment.advertised_url
     if host in ("0.0.0.0", "::"):

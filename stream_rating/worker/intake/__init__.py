@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from stream_rating.pipeline.core import Step
+from stream_rating.store import journal
 from stream_rating.worker.log import Fetched
 
 
@@ -14,3 +15,4 @@ class Offer(NamedTuple):
     advance: Callable[[Step], None]  # moves the cursor past those that the step took
     forward_only: bool = False  # none is rated here and now, even if its pool is ours
     urgent: bool = False  # it is worth a commit even without records
+    journal_format: int = journal.FORMAT  # which says what the records mean

@@ -34,10 +34,15 @@ class Replay:
         if not self._packs:
             self._packs = await self._log.read((self._rebuild.journal, at), offset, span.end_offset)
         records, places = list[Fetched](), list[tuple[int, int]]()
+        version = journal.FORMAT
         try:
             for pack in self._packs:
-                if (numbers := journal.span_of(pack.value)).start > number:
+                numbers = journal.span_of(pack.value)
+                if numbers.start > number:
                     raise has_a_hole(self._rebuild.app, at, number, numbers.start)
+                if records and journal.format_of(pack.value or b"") != version:  # one offer holds one format
+                    break
+                version = journal.format_of(pack.value or b"")
                 if numbers.stop > number:
                     events = journal.unpacked(pack.value or b"")
                     for own, pool, timestamp, value in zip(
@@ -53,7 +58,9 @@ class Replay:
             raise RatingError(f"The journal {self._rebuild.journal} is damaged: {error}.") from None
         if not self._packs:
             raise has_a_hole(self._rebuild.app, at, number, span.end)
-        return Offer(records, partial(self._advance, at, [*places, (offset, number)]), urgent=True)
+        return Offer(
+            records, partial(self._advance, at, [*places, (offset, number)]), urgent=True, journal_format=version
+        )
 
     def _advance(self, at: int, places: list[tuple[int, int]], step: Step) -> None:
         self._cursor.replayed[at] = places[step.taken]

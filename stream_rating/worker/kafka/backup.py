@@ -10,11 +10,10 @@ from aiokafka.admin import RecordsToDelete
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError
 from stream_rating.pool.registry import Registry
-from stream_rating.shard.shard import Shard
 from stream_rating.store import journal
 from stream_rating.store.regroup import copy_pools
-from stream_rating.store.restore import empty
 from stream_rating.store.schema import PHI, THETA, Damaged, Origin
+from stream_rating.store.shard import Shard
 from stream_rating.store.state_file import open_state
 from stream_rating.worker.kafka.connection import client_options
 from stream_rating.worker.kafka.cut import cut, landmarks
@@ -51,12 +50,12 @@ async def _read(topics: Topics, scanner: Scanner) -> tuple[Shard, Origin]:
     tails = [ChangelogTail(scanner, topics, shard, with_phi=True) for shard in range(topics.shards)]
     origin = await cut(topics, scanner, tails)
     if any(tail.format == 1 for tail in tails) and await topics.admin.has_members(origin.app):
-        raise RatingError(f"{origin.app} has workers of the first release: stop or upgrade them, and then back it up.")
+        raise RatingError(f"{origin.app} has running workers that store format 1: stop them, and then back it up.")
     origin.landmarks = await landmarks(topics, scanner, origin.positions)
     changes = await topics.count([topics.changes])
-    whole = Shard(empty(topics.setup.models))
+    whole = Shard.empty(topics.setup.models)
     for number, tail in enumerate(tails):
-        shard = Shard(await tail.finish())
+        shard = await tail.finish()
         if not tail.format and changes and await scanner.end((topics.changes, number)):
             raise Damaged(f"those of shard {number} are empty, but {topics.changes} is not")
         if tail.format == 1:
@@ -64,6 +63,7 @@ async def _read(topics: Topics, scanner: Scanner) -> tuple[Shard, Origin]:
         while shard.job:  # of format 1
             shard.resume()
         copy_pools(shard.registry, shard.registry.numbered, whole.registry)
+    whole.registry.reindex()
     whole.cursor.origin = origin
     return whole, origin
 

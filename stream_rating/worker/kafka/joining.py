@@ -8,9 +8,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from stream_rating.contract.errors import RatingError
-from stream_rating.contract.settings import Models, changed_settings, overridden
+from stream_rating.contract.settings import GivenModels, Models, changed_settings, overridden, stored_models
 from stream_rating.store.schema import Damaged, Forwarded
-from stream_rating.store.tables import stored_models
 from stream_rating.worker.kafka.advice import advise
 from stream_rating.worker.kafka.clients import check_not_denied
 from stream_rating.worker.kafka.export import stored_shards
@@ -23,8 +22,8 @@ log = logging.getLogger(__name__)
 _ATTEMPTS = 20
 
 
-async def join(topics: Topics, given: Models | None) -> None:
-    """Creates any missing topics, and leaves the agreed setup in `topics`. Without `given`, the app's settings stay."""
+async def join(topics: Topics, given: GivenModels) -> None:
+    """Creates any missing topics, and leaves the agreed setup in `topics`: the app's settings, with those given over them."""
     await topics.prepare_settings()
     for attempt in range(_ATTEMPTS):
         try:
@@ -40,7 +39,7 @@ async def join(topics: Topics, given: Models | None) -> None:
         log.warning("%s", advice)
 
 
-async def _agree(topics: Topics, given: Models | None) -> None:
+async def _agree(topics: Topics, given: GivenModels) -> None:
     had_setup, before, deployment = await topics.refresh_setup(), topics.setup, topics.deployment
     if before.is_restoring:
         raise RatingError(f"The restore of {deployment.app_id} has not finished: run `stream-rating restore` again.")
@@ -71,26 +70,29 @@ async def _agree(topics: Topics, given: Models | None) -> None:
             await writer.commit(setup, in_flight)
 
 
-async def _agreed_models(topics: Topics, given: Models | None, had_setup: bool, may_renumber: bool) -> Models:
+async def _agreed_models(topics: Topics, given: GivenModels, had_setup: bool, may_renumber: bool) -> Models:
     """Reads the stored pools only if the app has no setup yet, or if a setting differs that a pool cannot change."""
-    stored, conflict = topics.setup.models, None
-    if had_setup:
-        if given is None:
-            return stored
-        try:
-            for name in ("default", *stored.named, *given.named):
-                changed_settings(stored[name], given[name], name)
-            changed_settings(stored.default, given.default, "default")
-            return given
-        except RatingError as error:
-            conflict = error
+    stored = topics.setup.models
+    wanted = given.over(stored) if had_setup else None
+    if wanted and not _changes_a_fixed_setting(stored, wanted):
+        return wanted
     with suppress(Damaged):  # which the shard's own restore will report
         async for registry in stored_shards(topics, range(topics.shards)):
-            given = given or registry.models
+            wanted = wanted or given.over(registry.models)
             for pool in registry.pools.values():
-                wanted = overridden(given[pool.name], pool.configured)
-                renumbered = pool.model.model_copy(update={"epoch": wanted.epoch})
-                changed_settings(renumbered if may_renumber else pool.model, wanted, pool.name)
-    if conflict and given and await topics.admin.has_members(topics.deployment.app_id):
-        changed_settings(stored.default, given.default, "default")  # its running workers would go on making such pools
-    return given or stored
+                own = overridden(wanted[pool.name], pool.configured)
+                renumbered = pool.model.model_copy(update={"epoch": own.epoch})
+                changed_settings(renumbered if may_renumber else pool.model, own, pool.name)
+    if had_setup and wanted and await topics.admin.has_members(topics.deployment.app_id):
+        changed_settings(stored.default, wanted.default, "default")  # its running workers would go on making such pools
+    return wanted or given.over(None)
+
+
+def _changes_a_fixed_setting(stored: Models, wanted: Models) -> bool:
+    try:
+        for name in (*stored.named, *wanted.named):
+            changed_settings(stored[name], wanted[name], name)
+        changed_settings(stored.default, wanted.default, "default")
+    except RatingError:
+        return True
+    return False

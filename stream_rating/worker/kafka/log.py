@@ -9,8 +9,9 @@ from aiokafka import TopicPartition, errors
 from aiokafka.admin import RecordsToDelete
 
 from stream_rating.contract.errors import RatingError
-from stream_rating.store.restore import Restore, Restored
+from stream_rating.store.restore import Restore
 from stream_rating.store.schema import BARRIER, Cursor, Damaged
+from stream_rating.store.shard import Shard
 from stream_rating.worker.kafka.clients import Reader, Writer
 from stream_rating.worker.kafka.reading import Scanner
 from stream_rating.worker.kafka.topics import REBUILD, Topics
@@ -38,7 +39,7 @@ class KafkaLog:
         clients: list[Writer | Reader] = [self._writer, self._reader, *filter(None, [self._journal_reader])]
         await asyncio.gather(*(each.discard() for each in clients), return_exceptions=True)
 
-    async def restore(self, on_progress: Callable[[int], None]) -> Restored:
+    async def restore(self, on_progress: Callable[[int], None]) -> Shard:
         """Fences the last owner, then reads each changelog from its start to a barrier that we commit."""
         await self._writer.open()
         await self._reader.open()
@@ -53,8 +54,9 @@ class KafkaLog:
                 on_progress(len(records))
                 await asyncio.sleep(0)
         try:
-            restored = await asyncio.to_thread(restore.finish, None)
-            await self._check_not_behind(cursor := restored.cursor)
+            shard = await asyncio.to_thread(restore.finish)
+            cursor = shard.cursor
+            await self._check_not_behind(cursor)
         except Damaged as error:
             raise RatingError(
                 f"The changelogs of shard {self._partition} were deleted or cut short: {error}. {REBUILD}"
@@ -63,7 +65,7 @@ class KafkaLog:
             raise RatingError(
                 f"The state was stored in {cursor.partitions} partitions, not {self._topics.shards}. {REBUILD}"
             )
-        return restored
+        return shard
 
     async def _check_not_behind(self, cursor: Cursor) -> None:
         """The changelogs cannot vouch for their own end, but the group's offsets and the output can."""
@@ -81,7 +83,7 @@ class KafkaLog:
         notes, positions = dict[int, Note](), dict[Partition, int]()
         for at, (offset, text) in offsets.items():
             if text and text.startswith(_MARK):
-                commit, *rest = text.removeprefix(_MARK).split()  # the first release wrote only the commit
+                commit, *rest = text.removeprefix(_MARK).split()  # under format 1, a note had only the commit
                 note = Note(int(commit), rest[0], int(rest[1])) if rest else Note(int(commit))
                 shard, positions[at] = at.partition % self._topics.shards, offset
                 notes[shard] = max(note, notes.get(shard, note))

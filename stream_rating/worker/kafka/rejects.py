@@ -9,8 +9,8 @@ import msgspec
 from aiokafka import errors
 
 from stream_rating.contract.errors import UNREAD, Refused
-from stream_rating.contract.fields import from_timestamp
-from stream_rating.shard.transform import Transform
+from stream_rating.contract.ids_and_times import from_timestamp
+from stream_rating.formats.transform import Transform
 from stream_rating.worker.kafka.reading import Scanner
 from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.log import Fetched
@@ -20,6 +20,9 @@ class Source(msgspec.Struct, frozen=True):
     topic: str
     partition: int
     offset: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.partition}/{self.offset}"
 
 
 class Reject(msgspec.Struct):
@@ -37,15 +40,15 @@ class Reject(msgspec.Struct):
 
     def as_row(self) -> dict[str, Any]:
         event = _as_object(self.value)
-        pool, name = (each if isinstance(each := event.get(field), str | int) else None for field in ("pool", "id"))
+        pool = event["pool"] if isinstance(event.get("pool"), str | int) else "default"
         time = from_timestamp(self.timestamp)
         return {
-            "pool": "" if not event or self.reason in UNREAD else "default" if pool is None else str(pool),
+            "pool": "" if not event or self.reason in UNREAD else str(pool),
             "time": time and time.isoformat(timespec="seconds").replace("+00:00", "Z"),
-            "id": None if name is None else str(name),
+            "id": id_of(self.value),
             "reason": self.reason,
             "message": self.message,
-            "source": f"{self.source.topic}/{self.source.partition}/{self.source.offset}",
+            "source": str(self.source),
         }
 
 
@@ -70,7 +73,7 @@ async def read_rejects(topics: Topics, scanner: Scanner, reason: str | None) -> 
 
 
 async def events_again(topics: Topics, scanner: Scanner, reject: Reject, transform: Transform | None) -> list[bytes]:
-    """The events to resend. Raises `Refused`. One without an id is given its source's, so that it can count only once."""
+    """The record's events. Raises `Refused`. A match without an id is given its source's, so that it can count only once."""
     source, value, sent_ms = reject.source, None if reject.truncated else reject.value, reject.timestamp
     is_ours = source.topic == topics.matches or source.topic.endswith((".matches", ".journal"))
     is_raw = reject.reason in UNREAD or (value or b"")[:1] == b"\0"
@@ -89,12 +92,19 @@ async def events_again(topics: Topics, scanner: Scanner, reject: Reject, transfo
     values = [each.value for each in transform.events_of(record)] if is_raw and transform else [value]
     for number, each in enumerate(values):
         if event := _as_object(each):
-            filled = {
-                "id": f"resent-{source.topic[-150:]}-{source.partition}-{source.offset}-{number}",
-                "time": from_timestamp(sent_ms),
-            }
-            keeps = {"id"} if event.get("type") in ("void", "amend") else set()  # whose id names a match
-            values[number] = msgspec.json.encode(
-                event | {name: own for name, own in filled.items() if event.get(name) is None and name not in keeps}
-            )
+            filled: dict[str, Any] = {"time": from_timestamp(sent_ms)}
+            if is_a_match(each):
+                filled["id"] = f"resent-{source.topic[-150:]}-{source.partition}-{source.offset}-{number}"
+            missing = {name: own for name, own in filled.items() if event.get(name) is None}
+            values[number] = msgspec.json.encode(event | missing)
     return values
+
+
+def is_a_match(value: bytes) -> bool:
+    """Whether a record is meant as a match, even if it is not a valid one."""
+    return _as_object(value).get("type") in (None, "match")
+
+
+def id_of(value: bytes) -> str | None:
+    name = _as_object(value).get("id")
+    return str(name) if isinstance(name, str | int) else None

@@ -10,14 +10,12 @@ from msgspec.structs import replace
 
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError
-from stream_rating.contract.settings import Models
+from stream_rating.contract.settings import GivenModels, stored_models
 from stream_rating.pool.registry import Registry
-from stream_rating.shard.shard import Shard
 from stream_rating.store.regroup import copy_pools
-from stream_rating.store.restore import empty
 from stream_rating.store.schema import THETA, Forwarded, Origin
+from stream_rating.store.shard import Shard
 from stream_rating.store.state_file import open_state
-from stream_rating.store.tables import stored_models
 from stream_rating.worker.kafka.connection import client_options
 from stream_rating.worker.kafka.reading import scanning
 from stream_rating.worker.kafka.setup_writer import SetupWriter, setup_writer
@@ -29,14 +27,15 @@ _COMMIT_BYTES = 32 * 2**20
 
 
 async def restore(
-    deployment: Deployment, path: Path, models: Models | None, resume_at: datetime | None, tell: Callable[[str], None]
+    deployment: Deployment, path: Path, models: GivenModels, resume_at: datetime | None, tell: Callable[[str], None]
 ) -> None:
     """Until it ends, workers refuse the app. If it is killed, running it again finishes the job."""
     with open_state(path, write=False) as file:
-        registry, cursor, _ = file.restore(models)
+        stored = file.restore(models)
+    registry = stored.registry
     with path.open("rb") as raw:
         fingerprint = hashlib.file_digest(raw, "sha256").hexdigest()
-    app, origin = deployment.app_id, cursor.origin
+    app, origin = deployment.app_id, stored.cursor.origin
     setup = Setup(stored_models(registry.models), restored=fingerprint)
     async with topics_of(deployment, client_options(deployment)) as topics:
         in_flight = await _take_over(topics, setup, origin, resume_at, tell) if origin else []
@@ -53,15 +52,12 @@ async def restore(
             for shard in range(topics.shards):
                 await _write_shard(topics, writer, registry, shard)
             await writer.commit(setup, in_flight)
-    players, inputs = (
-        sum(len(pool.slots) for pool in registry.pools.values()),
-        dict.fromkeys([topics.matches, *setup.inherited]),
-    )
+    players = sum(len(pool.slots) for pool in registry.pools.values())
+    inputs = dict.fromkeys([topics.matches, *setup.inherited])
     tell(f"Restored {len(registry.pools):,} pools and {players:,} players into {app}, on {topics.shards} shards.")
-    tell(
-        f"Its workers will read {', '.join(inputs)}."
-        + f" Give them --source {setup.transformed}, read as it was before." * bool(setup.transformed)
-    )
+    tell(f"Its workers will read {', '.join(inputs)}.")
+    if setup.transformed:
+        tell(f"Give them --source {setup.transformed}, read as it was before.")
 
 
 async def _is_done(topics: Topics, setup: Setup) -> bool:
@@ -119,11 +115,12 @@ async def _take_over(
 
 
 async def _write_shard(topics: Topics, writer: SetupWriter, registry: Registry, number: int) -> None:
-    shard = Shard(empty(registry.models))
-    copy_pools(
-        registry, [pool for pool in registry.numbered if home_of(pool.name, topics.shards) == number], shard.registry
-    )
-    shard.cursor.partitions, shard.cursor.journalled = topics.shards, min(len(shard.registry.numbered), 1)
+    shard = Shard.empty(registry.models)
+    pools = [pool for pool in registry.numbered if home_of(pool.name, topics.shards) == number]
+    copy_pools(registry, pools, shard.registry)
+    shard.registry.reindex()
+    shard.cursor.partitions = topics.shards
+    shard.cursor.journalled = min(len(pools), 1)
     writes, size = defaultdict[Partition, list[Message]](list), 0
     for rows in shard.all_rows():
         for topic, some in zip(topics.changelogs.values(), rows, strict=True):

@@ -5,8 +5,9 @@ from collections import deque
 import msgspec
 
 from stream_rating.store import journal
-from stream_rating.store.restore import Restore, Restored
+from stream_rating.store.restore import Restore
 from stream_rating.store.schema import CHANGELOGS, CURSOR, PHI, THETA, Damaged, Envelope, Progress, Row, decode_cursor
+from stream_rating.store.shard import Shard
 from stream_rating.worker.kafka.reading import Scanner
 from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.log import Fetched, Partition
@@ -105,8 +106,8 @@ class ChangelogTail(Tail):
             return msgspec.json.decode(self.cursor_row, type=Progress)
         return decode_cursor(msgspec.json.decode(self.cursor_row, type=Envelope)) if self.format else Progress()
 
-    async def finish(self) -> Restored:
+    async def finish(self) -> Shard:
         """The shard as of the last commit that was taken."""
         while self._phi and self._phi.cursor_row != self.cursor_row and await self._phi.advance():
             pass
-        return self._restore.finish(None)
+        return self._restore.finish()

@@ -12,9 +12,8 @@ from aiokafka.partitioner import murmur2
 
 from stream_rating.config import DEFAULT_PARTITIONS, Deployment
 from stream_rating.contract.errors import RatingError
-from stream_rating.contract.settings import Models
+from stream_rating.contract.settings import Models, stored_models
 from stream_rating.store.schema import CHANGELOGS, THETA
-from stream_rating.store.tables import stored_models
 from stream_rating.worker.kafka.clients import Admin, check_not_denied
 from stream_rating.worker.kafka.connection import connected
 from stream_rating.worker.kafka.creating import create_topics, raise_for

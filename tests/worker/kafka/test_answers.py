@@ -25,7 +25,7 @@ def test_send_and_http_say_what_each_event_did(app):
     events = [
         *(match(1, pool) for pool in "abcd"),
         match(1, "a"),
-        {"v": 2, "type": "void", "pool": "a", "id": "m7"},
+        {"type": "void", "pool": "a", "id": "m7"},
         b"{",
     ]
     done = cli("send", "-", "--wait", *app.flags, stdin=jsonl(events), status=1)

@@ -37,7 +37,7 @@ def worker(cluster, tmp_path_factory):
         (folder / "token").write_text("read")
         tokens = {"http_token_file": folder / "token", "http_write_token": "write"}
         worker = app.start("--partitions", 1, database=f"sqlite:///{folder}/db", http_origins=ORIGIN, **tokens).ready()
-        matches = [match(n, "p", winner=f"w{n}", loser=f"l{n}", v=2, context={"map": "a"}) for n in range(20)]
+        matches = [match(n, "p", winner=f"w{n}", loser=f"l{n}", context={"map": "a"}) for n in range(20)]
         app.send([*matches, {"type": "void", "pool": "p", "id": "m1"}, {"type": "season", "pool": "p", "id": "s1"}])
         until(lambda: worker.request(BOARD + "?season=s1", **READ)[0] == 200)
         worker.token = folder / "token"

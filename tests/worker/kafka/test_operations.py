@@ -16,7 +16,7 @@ from tests.support.feeds import match, mixed
 
 def test_a_season_killed_half_way_goes_on_and_a_late_ratings_topic_is_filled(app):
     values = [as_bytes(match(n, winner=f"w{n}", loser=f"l{n}")) for n in range(30_000)]
-    values += [as_bytes({"type": "season", "carry": 0.5, "time": "2027-01-01"}), as_bytes(match(40_000))]
+    values += [as_bytes({"type": "season", "id": "s", "carry": 0.5, "time": "2027-01-01"}), as_bytes(match(40_000))]
     doomed = app.start("--partitions", 1, sabotage="season").ready()
     app.send(values)
     assert doomed.process.wait(90) == 9

@@ -23,7 +23,7 @@ EVENTS = [
     *(match(n, ".", winner=ODD[n % 5], loser=ODD[(n + 1 + n % 2) % 5]) for n in range(40)),
     *(match(n, f"pool-{n:03}") for n in range(230)),
     *as_events(Simulation(World(20, team_size=2, side_bonus=50, modes=2, performance=True), 1).play(300), "modes", 0),
-    match(10**4, "modes", v=2, context={"mode": ODD[0]}, features=[{ODD[0]: 1}, {}]),
+    match(10**4, "modes", context={"mode": ODD[0]}, features=[{ODD[0]: 1}, {}]),
     match(10**5, "blitz", winner="p7", loser="rookie"),
 ]
 

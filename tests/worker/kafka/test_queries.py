@@ -56,7 +56,7 @@ def test_queries_take_a_context_and_metrics_show_the_effects(workers, rater):
     assert ask(workers, f"/modes/leaderboard{asked}&limit=1")["players"] == [board[0] | {"place": 1}]
     assert ask(workers, f"/modes/players/{board[3]['player']}{asked}") == board[3]
     line_up = {"teams": [["p1"], ["p2"]], "features": [{"side": "blue"}, {}]}
-    expected = rater.predict(line_up, v=2, pool="modes", context=context).expected
+    expected = rater.predict(line_up, pool="modes", context=context).expected
     assert ask(workers, f"/modes/predict{asked}", line_up)["expected"] == expected
     assert "NAME:VALUE" in ask(workers, "/modes/leaderboard?context=mode", status=400)["error"]
     blue, _ = effects = rater.describe("modes")["effects"]

@@ -148,7 +148,7 @@ def test_avro_output_holds_what_json_does_and_history_reads_it(app, registry, tm
     flags = ("--schema-registry", registry.url, "--output-format", "avro", "--ratings-topic", "--source", source)
     worker = app.start("--partitions", 1, *flags, "--database", f"sqlite:///{tmp_path}/history.db").ready()
     values = [value for _, value in itertools.islice(mixed(7, ["a", "b"]), 500)]
-    app.send(values := [*values, as_bytes(match(10**6, "c", v=2, context={"map": "dust"}, meta={"x": [1]}))])
+    app.send(values := [*values, as_bytes(match(10**6, "c", context={"map": "dust"}, meta={"x": [1]}))])
     rated = cli("rate", "-", "--events", "-", stdin=jsonl(filter(None, values)), status=None)
     expected = list(map(json.loads, rated.stdout.splitlines()))
     reader = SchemaRegistry(Deployment(schema_registry=registry.url))

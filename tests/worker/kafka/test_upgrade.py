@@ -1,65 +1,68 @@
-"""From the first release's live changelogs."""
+"""An app that an earlier release left in Kafka and in its history database opens whole, and goes on."""
 
-import itertools
+import json
 
-from tests.support import as_bytes, cli, jsonl, until
-from tests.support.cluster import by_pool, share_out
+import pytest
+
+from tests.support import cli, until
+from tests.support.cluster import App
 from tests.support.documented import run_documented
-from tests.support.feeds import match, mixed
-from tests.support.release import assert_alike, released
-
-POOLS = [f"pool-{n}" for n in range(8)]
+from tests.support.feeds import match
+from tests.support.stored import EXPECTED, TOPICS, copy_of, fill_topics
 
 
-def assert_as_the_release(app, values):
-    done = cli("rate", "-", "--events", "-", stdin=jsonl(values), command=released(), status=None)
-    published = by_pool(app.wait_for(app.changes, len(expected := done.stdout.splitlines())))
-    for pool, wanted in by_pool(expected).items():
-        assert_alike(published.pop(pool), wanted)
-    assert not published
+@pytest.fixture(scope="module")
+def stored(cluster, tmp_path_factory):
+    """Tests may run in any order, so none may send it a record of a pool that it had."""
+    if "stored.matches" not in cluster.topics():
+        fill_topics(cluster)
+    with App(cluster, tmp_path_factory.mktemp("stored"), name="stored") as app:
+        yield app
 
 
-def test_a_migration_that_is_killed_half_way_is_taken_up_by_either_release(app):
-    values = [value for _, value in itertools.islice(mixed(3, POOLS), 3000)]
-    values[1000:1000] = [as_bytes(match(n, "large", winner=f"w{n}", loser=f"l{n}", id=None)) for n in range(2000)]
-    old = app.start("--partitions", 1, command=released()).ready()
-    app.send(values[:3500])
-    assert_as_the_release(app, values[:3500])
-    old.kill()
-    for start, command in ((3500, {"command": released()}), (4000, {})):
-        assert app.start(sabotage="migration").process.wait(90) == 9
-        assert any(each.key().startswith(b"/") for each in app.cluster.read(app.theta))
-        worker = app.start(**command)
-        app.send(values[start : start + 500])
-        assert_as_the_release(app, values[: start + 500])
-        worker.stop()
-    _, backup = run_documented("operations.md", "Upgrade", {"ladder": app}, app.folder)
-    assert "Wrote 9 pools" in backup.stderr
-    app.send(values[4500:])
-    assert_as_the_release(app, values)
-    rows = {each.key(): each.value() for topic in (app.theta, app.phi) for each in app.cluster.read(topic)}
-    assert {key for key, value in rows.items() if value and not key.startswith(b"/")} == {b"C", b"settings"}
+def get(worker, path):
+    return json.loads(worker.request(path)[1])
 
 
-def test_an_old_and_a_new_worker_share_a_group(app):
-    feed, sent = mixed(5, POOLS), []
+def boards_of(worker):
+    return {pool: get(worker, f"/v1/pools/{pool}/leaderboard").get("players") for pool in EXPECTED["boards"]}
 
-    def send(count):
-        for pool, value in itertools.islice(feed, count):
-            producer.produce(app.matches, value, partition=int(pool[-1]) % 4)
-            sent.append(value)
-        producer.flush()
 
-    producer, old = app.cluster.producer(), app.start("--partitions", 4, command=released()).ready()
-    send(1000)
-    new = app.start()
-    until(lambda: send(20) or new.metric("matches_total"))
-    share_out(old, new, shards=4)
-    send(1000)
-    assert_as_the_release(app, sent)
-    assert [each.request("/v1/pools")[1].count(b'"pool":') for each in (old, new)] == [8, 8]
-    new.kill()
-    assert "has format 2" in old.failure()  # a migrated shard came back to it
-    send(1000)
-    app.start()
-    assert_as_the_release(app, sent)
+def test_a_migration_that_is_killed_half_way_loses_nothing(stored):
+    assert stored.start(sabotage="migration").process.wait(90) == 9
+    assert any(each.key().startswith(b"/3/") for each in stored.cluster.read(stored.theta))
+    database = f"sqlite:///{copy_of('history.db', stored.folder)}"
+    worker = stored.start("--ratings-topic", database=database).ready()
+    assert boards_of(worker) == EXPECTED["boards"]
+    assert get(worker, "/v1/pools/old/players/ann/history") == EXPECTED["history"]
+
+    published = len(TOPICS["stored.changes"]["records"])
+    repeats = [value for *_, value in TOPICS["stored.matches"]["records"] if b'"old"' in value and b'"a1"' in value]
+    stored.send([*repeats, match(1, "later")], partition=0)
+    assert "later" in {each["pool"] for each in stored.outcomes(published + 1)}
+    until(lambda: worker.request("/v1/pools/later/matches/m1")[0] == 200)
+    assert (len(stored.cluster.read(stored.changes)), boards_of(worker)) == (published + 1, EXPECTED["boards"])
+    worker.stop()
+
+    _, backup = run_documented("operations.md", "Upgrade", {"ladder": stored}, stored.folder)
+    assert "Wrote 5 pools" in backup.stderr
+    rows = {each.key(): each.value() for topic in (stored.theta, stored.phi) for each in stored.cluster.read(topic)}
+    assert {key for key, value in rows.items() if value and not key.startswith(b"/3/")} == {b"C", b"settings"}
+    copy = {each.key(): each.value() for each in stored.cluster.read(stored.ratings)}
+    assert all("hidden" in json.loads(value) for value in copy.values() if value)
+
+
+@pytest.mark.parametrize("from_a_backup", [False, True])
+def test_an_old_journal_is_replayed_with_the_meaning_that_it_had(stored, app, from_a_backup):
+    """The Elo pools are compared, since the tuning of the others has changed."""
+    if from_a_backup:
+        cli("restore", copy_of("backup.state", app.folder), *app.flags)
+    (app.folder / "settings.toml").write_text('[pools.elo]\nrule = "elo"\n[pools.old]\nrule = "elo"\n')
+    worker = app.start("--rebuild-from", "stored", "--config", app.folder / "settings.toml").ready()
+
+    def summary(board):
+        return {each["player"]: (round(each["rating"], 6), each["games"]) for each in board or ()}
+
+    for pool in ("old", "elo"):
+        until(lambda pool=pool: summary(boards_of(worker)[pool]) == summary(EXPECTED["boards"][pool]), 30)
+    assert worker.request("/v1/pools/gone")[0] == 404

@@ -28,6 +28,13 @@ labels:
 {{- .Values.serviceAccount.name | default (ternary (include "name" .) "default" .Values.serviceAccount.create) }}
 {{- end }}
 
+{{- /* Not empty if the chart is to make the API's token, since its user has neither given one nor made the API public. */}}
+{{- define "makesToken" -}}
+{{- $inConfig := include "setting" (dict "config" .Values.config "name" "http[_-](token|token[_-]file|public)") }}
+{{- $inEnv := regexMatch "STREAM_RATING_HTTP_(TOKEN|PUBLIC)" (toJson .Values.env) }}
+{{- if and .Values.makeToken (not $inEnv) (has $inConfig (list "" "false")) }}true{{ end }}
+{{- end }}
+
 {{- /* What the workers' pods and the backup's share. */}}
 {{- define "pod" -}}
 serviceAccountName: {{ include "serviceAccount" . | quote }}

@@ -6,6 +6,14 @@
 {{- fail (printf "This release's ratings are in the app %q, and this upgrade would start the app %q. Set appId to the one that you mean." .value (include "appId" $)) }}
 {{- end }}
 {{- end }}
+{{- end }}
+{{- $pod := include "pod" . | fromYaml }}
+{{- $container := include "container" . | fromYaml }}
+{{- if include "makesToken" . }}
+{{- $secret := dict "secretName" (printf "%s-http-token" (include "name" .)) "defaultMode" 288 }}
+{{- $_ := set $pod "volumes" (append $pod.volumes (dict "name" "http-token" "secret" $secret)) }}
+{{- $_ := set $container "volumeMounts" (append $container.volumeMounts (dict "name" "http-token" "mountPath" "/http-token" "readOnly" true)) }}
+{{- $_ := set $container "env" (append $container.env (dict "name" "STREAM_RATING_HTTP_TOKEN_FILE" "value" "/http-token/token")) }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -15,7 +23,13 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if and $running (ne (first $running).image $container.image) }}
+    type: Recreate  # workers of two releases must not share a group
+    rollingUpdate: null
+    {{- else }}
+    type: RollingUpdate
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels:
       {{- include "selector" . | nindent 6 }}
@@ -32,7 +46,7 @@ spec:
         {{- end }}
         checksum/config: {{ include (print .Template.BasePath "/configmap.yaml") . | sha256sum }}
     spec:
-      {{- include "pod" . | nindent 6 }}
+      {{- toYaml $pod | nindent 6 }}
       terminationGracePeriodSeconds: 30
       topologySpreadConstraints:
         - maxSkew: 1
@@ -44,7 +58,7 @@ spec:
       containers:
         - name: worker
           args: [worker, --config, /config/settings.toml]
-          {{- include "container" . | nindent 10 }}
+          {{- toYaml $container | nindent 10 }}
           ports:
             - {name: http, containerPort: 6066}
           startupProbe:

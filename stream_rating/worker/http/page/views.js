@@ -42,8 +42,7 @@ const search = (label, now, go) => h("input", {
   oninput: (event) => go({ search: event.target.value, offset: 0 }, { replace: Boolean(now().search) }),
 });
 
-// A worker of the first release describes no contexts.
-const contextChoice = (contexts = [], now, go) => contexts.length > 0 && h("select", {
+const contextChoice = (contexts, now, go) => contexts.length > 0 && h("select", {
   key: "context", "aria-label": "Context", onchange: (event) => go({ context: event.target.value, offset: 0 }),
 }, [["", "All contexts"], ...contexts.map(({ name, value }) => [`${name}:${value}`, `${name}: ${value}`])].map(
   ([value, label]) => h("option", { key: value, value, selected: value === (now().context ?? "") }, label)));

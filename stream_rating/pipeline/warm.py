@@ -11,17 +11,20 @@ from stream_rating.pool.terms import LEFT_OUT
 _SAMPLES = (
     b'{"type":"seed","player":"a","rating":0}',
     b'{"id":1,"winner":"a","loser":"b"}',
-    b'{"v":2,"id":2,"winner":"a","loser":"b","context":{"mode":"a"}}',
+    b'{"id":2,"winner":"a","loser":"b","context":{"mode":"a"}}',
     b'{"type":"adjust","id":1,"player":"a","by":1}',
     b'{"type":"void","id":1}',
-    b'{"type":"season"}',
+    b'{"type":"season","id":1}',
+    b'{"type":"merge","id":1,"player":"a","into":"b"}',
+    b'{"id":3,"winner":"a","loser":"b"}',  # which is refused, and so taken back
     b'{"type":"forget","player":"b"}',
 )
 
 
 def warm_up(models: Models) -> None:
     for model in {model.rule: model for model in (models.default, *models.named.values())}.values():
-        (registry := Registry(Models.of(model))).terms.told |= set(LEFT_OUT)  # the samples must draw no warning
+        registry = Registry(Models.of(model))
+        registry.terms.told |= set(LEFT_OUT)  # the samples must draw no warning
         Pipeline(registry).run(map(Sent, _SAMPLES), lambda outcomes: None)
         balance(registry, "default", b'{"parties":[1,2]}')
         Board(registry, registry.pools["default"], context={"mode": "a"})

@@ -11,6 +11,8 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNIX = re.compile(r"-?\d{9,15}(\.\d{1,9})?|0", re.ASCII)  # eight digits are an ISO date
 LAST_S = 253_402_300_799.0  # a float can round the end of year 9999 up, out of datetime's range
 _MILLISECONDS_FROM = 1e11
+# A date, and perhaps hours, minutes and seconds, run together. With hours alone it is also a Unix time of our own years.
+_CALENDAR_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){1,2})?")
 SHORT_NAME = MAX_NAME_BYTES // 4  # so many characters always fit
 _from_iso = datetime.fromisoformat
 
@@ -48,7 +50,7 @@ def as_time(value: object) -> datetime | None:
                 return _from_iso(value)
             moment = _from_text(value)
         elif type(value) is int or type(value) is float:
-            moment = _from_unix(value)
+            moment = _from_number(value)
         elif type(value) is datetime:  # from a table, whose dates have been through here
             return value
         else:
@@ -77,9 +79,27 @@ def from_seconds(time_s: float) -> datetime | None:
 
 def _from_text(text: str) -> datetime:
     if text[4:5] != "-" and _UNIX.fullmatch(text):
-        return _from_unix(float(text))
+        return _from_number(float(text))
     return datetime.fromisoformat(text.upper())
 
 
-def _from_unix(number: float) -> datetime:
-    return EPOCH + (timedelta(0, 0, 0, number) if abs(number) >= _MILLISECONDS_FROM else timedelta(0, number))
+def _from_number(number: float) -> datetime:
+    if not 1e8 < number < 1e11 and is_a_date_in_digits(number):
+        raise Refused(
+            "invalid-time",
+            f"`time` holds {number:.0f}, which looks like a date run together, and is not one as Unix time: "
+            "give ISO 8601, such as 2026-01-05T12:00:00Z.",
+        )
+    return from_unix(number)
+
+
+def from_unix(number: float) -> datetime:
+    """The moment for Unix seconds or, from 1e11 up, milliseconds."""
+    if abs(number) >= _MILLISECONDS_FROM:
+        return EPOCH + timedelta(0, 0, 0, number)
+    return EPOCH + timedelta(0, number)
+
+
+def is_a_date_in_digits(number: float) -> bool:
+    """Whether a number such as 20260105 reads as a date. As Unix time it would be in the 1970s, or centuries ahead."""
+    return number % 1 == 0 and bool(_CALENDAR_DIGITS.fullmatch(f"{number:.0f}"))

@@ -1,0 +1,124 @@
+"""What the routes answer with. docs/http.md describes the fields, and the OpenAPI document is made from these types."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from stream_rating.contract.outcomes import Change, Outcome
+from stream_rating.pool.board import Standing
+
+
+class Error(Struct):
+    error: str
+    reason: str | None = None
+
+
+class Outline(Struct):
+    pool: str
+    epoch: int
+    seq: int
+    time: datetime | None
+    players: int
+    matches: int
+
+
+class Pools(Struct):
+    total: int
+    pools: list[Outline]
+
+
+class Description(Outline):
+    model: dict[str, Any]
+    newcomer: dict[str, float | None]
+    learnt: dict[str, float | None]
+    convergence: dict[str, float | None]
+    effects: list[dict[str, Any]]
+    contexts: list[dict[str, Any]]
+    performance: dict[str, float] | None
+
+
+class Player(Standing):
+    unseen: list[str]
+
+
+class PlayerInPool(Player):
+    pool: str
+
+
+class Everywhere(Struct):
+    player: str
+    pools: list[PlayerInPool]
+
+
+class Players(Struct):
+    players: list[Standing]
+    unknown: list[str]
+    unseen: list[str]
+
+
+class Placed(Standing):
+    place: int
+
+
+class FinalPlace(Struct):
+    player: str
+    rating: float
+    sigma: float | None
+    games: int
+    provisional: bool
+    rank: int
+    place: int
+
+
+class _Page(Struct):
+    pool: str
+    seq: int
+    total: int
+    offset: int
+
+
+class Leaderboard(_Page):
+    players: list[Placed]
+    unseen: list[str]
+
+
+class FinalBoard(_Page):
+    players: list[FinalPlace]
+    season: str
+
+
+class PastChange(Change, kw_only=True):
+    type: str
+    id: str | None
+    seq: int
+    time: datetime | None
+    opponents: list[str]
+    expected: float | None
+    result: Literal["win", "draw", "loss"] | None
+    context: dict[str, str] | None = None
+
+
+class History(Struct):
+    player: str
+    changes: list[PastChange]
+    next: int | None
+
+
+class PastMatch(Outcome, kw_only=True):
+    corrections: list[Outcome]
+
+
+class Repeat(Struct):
+    v: int
+    repeat: bool
+
+
+class Refusal(Struct):
+    v: int
+    reason: str
+    message: str
+    source: dict[str, Any]
+    record: str | None
+    record_base64: str | None = None
+    truncated: bool = False
