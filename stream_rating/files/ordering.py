@@ -61,7 +61,7 @@ def identified_and_ordered(
 
 
 def _ids(sheet: Sheet, games: Games, rows: Sequence[int], options: Options) -> list[str]:
-    """The first release knew a column of dates only by its name. A state may hold the ids that it derived without one."""
+    """A state of format 1 may hold ids that were derived without a column of dates, if its name did not give it away."""
     ids = row_ids(sheet, games, rows, options.undated)
     if not (sheet.has_unnamed_date and options.is_rated):
         return ids
