@@ -42,6 +42,5 @@ def contributions(rows: Sequence[Row]) -> str:
 
 
 def settings_in_words(model: Model) -> str:
-    defaults = Model(rule=model.rule, preset=model.preset).resolved()
-    own = ", ".join(f"{name} = {value}" for name, value in model if value != getattr(defaults, name))
+    own = ", ".join(f"{name} = {value}" for name, value in model.beyond_the_defaults().items())
     return f"{OURS} ran the rule {model.rule} under the preset {model.preset}, with {own or 'default settings'}."

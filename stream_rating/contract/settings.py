@@ -122,6 +122,11 @@ class Model(BaseModel):
             raise ValueError("floor needs the preset ladder, and must not be above the initial rating")
         return self
 
+    def beyond_the_defaults(self) -> dict[str, Any]:
+        """Those of these resolved settings that differ from the defaults for their rule and preset."""
+        defaults = Model.model_construct(rule=self.rule, preset=self.preset).resolved()  # which may not be valid alone
+        return {name: value for name, value in self if value != getattr(defaults, name)}
+
     def resolved(self) -> Self:
         """The same settings with each default spelt out, so that a later release's defaults cannot change their meaning."""
         defaults = {
@@ -229,8 +234,7 @@ def overridden(model: Model, settings: Mapping[str, Any], where: str = "") -> Mo
     """Resolved settings with some replaced. The defaults that depend on those are resolved again."""
     if not settings:
         return model
-    defaults = Model(rule=model.rule, preset=model.preset).resolved()
-    chosen = {name: value for name, value in model if value != getattr(defaults, name) or name in ("rule", "preset")}
+    chosen = {"rule": model.rule, "preset": model.preset, **model.beyond_the_defaults()}
     return validated(Model, chosen | dict(settings), where).resolved()
 
 

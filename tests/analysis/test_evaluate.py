@@ -74,7 +74,7 @@ def test_each_field_and_a_bookmaker_are_scored_and_the_report_says_what_it_found
     played = Simulation(World(30, 100, team_size=2, side_bonus=150, modes=2, performance=True), 0).play(1500)
     odds = [{"odds": [0.95 / p, 0.95 / (1 - p)]} if n % 3 else {} for n, p in enumerate(played.truth.clip(0.06, 0.94))]
     events = [event | {"meta": own} for event, own in zip(as_events(played, "p", 0), odds, strict=True)]
-    events += [{"winner": "a", "loser": "a"}, {"pool": "p", "winner": "a", "loser": "b", "context": "old"}]
+    events += [{"winner": "a", "loser": "a"}, {"pool": "p", "winner": "a", "loser": "b"}]
     flags = ("--no-peers", "--odds", "odds", "--format", "json", "--report", report := tmp_path / "report.html")
     done = cli("evaluate", "-", *flags, "--preset", "ladder", stdin=jsonl(events), status=1)
     rows = {row["rule"].removeprefix("stream-rating, "): row for row in json.loads(done.stdout)}
@@ -95,7 +95,7 @@ def test_each_field_and_a_bookmaker_are_scored_and_the_report_says_what_it_found
         assert page.get_by_text("the rule semi-optimal under the preset ladder").count() == 1
         told = [line for line in done.stderr.splitlines() if not line.startswith(("Tuning", "Wrote", "Compiling"))]
         assert page.locator("#told li").all_inner_texts() == told
-        assert all(any(words in line for line in told) for words in ("duplicate-player", '"v":2', "for 500 of the 751"))
+        assert all(any(words in line for line in told) for words in ("duplicate-player", "for 500 of the 751"))
 
 
 @pytest.mark.parametrize(

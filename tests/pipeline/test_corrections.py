@@ -24,10 +24,14 @@ def test_no_correction_moves_the_clock():
         rater.rate_many(match(day, time=START + day * DAY) for day in range(700))
         for day in amended:
             rater.rate(type="amend", id=f"m{day}", winner=f"q{day % 5}", loser=f"p{day % 7}")
-        return rater.player("p1").last_played, rater.rate(match(700, time=START + 700 * DAY)).changes[0].delta
+        return (
+            rater.describe()["time"],
+            rater.player("p3").last_played,
+            rater.rate(match(700, time=START + 700 * DAY)).changes[0].delta,
+        )
 
-    played, delta = after_700_days([])
-    assert after_700_days([1, 2, 3]) == (played, pytest.approx(delta, rel=0.15))
+    clock, played, delta = after_700_days([])
+    assert after_700_days([1, 2, 3]) == (clock, played, pytest.approx(delta, rel=0.15))
 
 
 def test_only_a_repeat_of_the_latest_amendment_is_dropped():

@@ -74,7 +74,7 @@ def test_one_name_cannot_use_up_the_room_of_others():
 
 
 def test_the_limit_on_values_does_not_depend_on_batches():
-    matches = [match(number, context={"map": f"m{number}"}) for number in range(260)]
+    matches = [match(number, v=2, context={"map": f"m{number}"}) for number in range(260)]
     one_by_one = Rater()
     assert Rater().rate_many(matches).outcomes == [one_by_one.rate(each) for each in matches]
 

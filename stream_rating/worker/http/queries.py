@@ -97,9 +97,9 @@ class Queries:
             ours[runner.partition] = []
             for name in names:
                 found = await self._standings(request, runner, name, [player])
-                ours[runner.partition] += [
-                    asdict(PlayerInPool(pool=name, unseen=found.unseen, **asdict(each))) for each in found.players
-                ]
+                for each in found.players:
+                    standing = PlayerInPool(pool=name, unseen=found.unseen, **asdict(each))
+                    ours[runner.partition].append(msgspec.to_builtins(standing))
         if self._peers.is_forwarded(request):
             return reply({str(partition): pools for partition, pools in ours.items()})
         shards = ours | await self._peers.ask_the_others(request, ours)
@@ -138,12 +138,12 @@ class Queries:
         found = await self._standings(request, runner, name, [player])
         if not found.players:
             raise _no_player(name, player)
-        return Player(unseen=found.unseen, **asdict(found.players[0]))
+        return msgspec.to_builtins(Player(unseen=found.unseen, **asdict(found.players[0])))
 
     async def _players(self, request: web.Request, runner: ShardRunner, name: str) -> object:
         body = await request.read()
         players = checked(lambda: msgspec.json.decode(body, type=Names)).players
-        return await self._standings(request, runner, name, list(map(str, players)))
+        return msgspec.to_builtins(await self._standings(request, runner, name, list(map(str, players))))
 
     async def _standings(self, request: web.Request, runner: ShardRunner, name: str, players: list[str]) -> Players:
         """Ratings come from the tables, so they are current even where the board that ranks them is not."""
@@ -207,7 +207,7 @@ class Queries:
                 offset = max(0, int(found[0]) - page.limit // 2)
             standings = enumerate(board.standings(rows[offset : offset + page.limit]), offset + 1)
             players = [Placed(place=place, **asdict(each)) for place, each in standings]
-            return Leaderboard(name, board.seq, len(rows), offset, players, never_seen)
+            return msgspec.to_builtins(Leaderboard(name, board.seq, len(rows), offset, players, never_seen))
 
         return await self._boards.aside(read)
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from stream_rating.contract.outcomes import Change, Outcome
 from stream_rating.pool.board import Standing
@@ -38,11 +38,11 @@ class Description(Outline):
     performance: dict[str, float] | None
 
 
-class Player(Standing):
-    unseen: list[str]
+class Player(Standing, omit_defaults=True):
+    unseen: list[str] = field(default_factory=list)
 
 
-class PlayerInPool(Player):
+class PlayerInPool(Player, kw_only=True):
     pool: str
 
 
@@ -51,10 +51,10 @@ class Everywhere(Struct):
     pools: list[PlayerInPool]
 
 
-class Players(Struct):
+class Players(Struct, omit_defaults=True):
     players: list[Standing]
     unknown: list[str]
-    unseen: list[str]
+    unseen: list[str] = field(default_factory=list)
 
 
 class Placed(Standing):
@@ -78,9 +78,9 @@ class _Page(Struct):
     offset: int
 
 
-class Leaderboard(_Page):
+class Leaderboard(_Page, omit_defaults=True):
     players: list[Placed]
-    unseen: list[str]
+    unseen: list[str] = field(default_factory=list)
 
 
 class FinalBoard(_Page):

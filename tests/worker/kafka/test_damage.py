@@ -44,7 +44,7 @@ def delete_both_and_the_group(app):
 
 def cut_short(app):
     app.cluster.alter(app.theta, cleanup_policy="delete")
-    first_player = next(record for record in app.cluster.read(app.theta) if record.key().startswith(b"/ratings/"))
+    first_player = next(record for record in app.cluster.read(app.theta) if record.key().startswith(b"/3/players/"))
     app.cluster.trim(app.theta, 0, first_player.offset() + 1)
     app.cluster.alter(app.theta, cleanup_policy="compact")
 

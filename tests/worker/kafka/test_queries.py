@@ -19,7 +19,8 @@ EVENTS = [
     *(match(n, POOL, winner=ODD[n % 5], loser=ODD[(n + 1 + n % 2) % 5]) for n in range(40)),
     *(match(n, f"pool-{n % 6}") for n in range(30)),
     *as_events(Simulation(World(20, team_size=2, side_bonus=50, modes=2, performance=True), 1).play(200), "modes", 0),
-    match(10**4, "modes", context="a version 1 field"),
+    {"type": "configure", "id": "c", "pool": "modes", "settings": {"max_terms": 2}},
+    match(10**4, "modes", context={"mode": "one too many"}),
     match(10**5, "blitz", winner="rookie", loser="p1"),
 ]
 TOKEN = {"Authorization": "Bearer open sesame"}
@@ -64,7 +65,7 @@ def test_queries_take_a_context_and_metrics_show_the_effects(workers, rater):
     until(
         lambda: sum(each.metric("pool_effect_points", pool="modes", value="blue") for each in workers) == blue["points"]
     )
-    assert sum(each.metric("fields_left_out_total", reason="version") for each in workers) == 1
+    assert sum(each.metric("fields_left_out_total", reason="limit") for each in workers) == 1
 
 
 def test_every_route_agrees_with_the_library(workers, rater):
