@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import compare, fields, library, live, queries, worker
+from benchmarks import arenas, compare, fields, library, live, queries, worker
 
 BENCHMARKS = {
     "library": library.speed,
@@ -14,6 +14,7 @@ BENCHMARKS = {
     "races": fields.races,
     "fields": fields.cost,
     "tables": library.tables,
+    "arenas": arenas.cost,
     "kernel": library.floor,
     "history": queries.history,
     "boards": queries.boards,

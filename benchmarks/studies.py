@@ -72,21 +72,6 @@ def games_to_find_a_smurf(fields, seed: int = 0) -> float:
     return float(np.median([found.get(player, np.inf) for player, count in games.items() if count >= 100]))
 
 
-def farming(lost: float, shown: float, seed: int = 0, **settings) -> float:
-    """The points that a player gains in 200 games by showing so much more `performance` while playing so much worse."""
-    gains = []
-    for farms in (False, True):
-        simulation, rater = Simulation(replace(LADDER, players=1000), seed), Rater(**settings)
-        rate(rater, simulation.play(20_000))
-        played, roll = simulation.play(20_000), np.random.default_rng(seed).random(20_000)
-        farmers = (played.teams >= 980) * farms
-        lead = 200 * np.log(played.truth / (1 - played.truth)) / np.log(3) - lost * (farmers.sum(axis=2) @ [1, -1])
-        played.fields["performance"] += shown * farmers.reshape(len(roll), -1)
-        rate(rater, played._replace(score=1.0 * (roll < chance(lead))))
-        gains.append(np.mean([rater.player(player).rating for player in range(980, 1000)]))
-    return float(gains[1] - gains[0])
-
-
 def jump_ladder(share: float, size: int = 1, players: int = 1000, matches: int = 200_000, seed: int = 0):
     """Close matches among fixed skills. After 60% of them, a share of the players become 400 points stronger."""
     rng = np.random.default_rng(seed)
@@ -170,14 +155,6 @@ def main() -> None:
     print("fields:", *what_fields_add())
     print("first games in a mode, by context and by a pool for each:", first_games_in_a_mode())
     print("games to find a smurf, without and with performance:", *map(games_to_find_a_smurf, (FIELDS[:2], FIELDS)))
-    for lost, shown in ((50, 0), (50, 50), (50, 150), (150, 150), (150, 450)):
-        gains = [
-            round(farming(lost, shown, **each)) for each in ({}, {"preset": "ladder"}, {"performance_trust": 0.02})
-        ]
-        print(
-            f"farming, {lost} points worse and showing {shown} more, by default, on a ladder and at a trust of 0.02:",
-            gains,
-        )
     for size in (1, 5):
         for on in (False, True):
             print(f"{size} v {size}, follow_jumps {on}:", _mean_following(partial(by_us, follow_jumps=on), size))

@@ -22,6 +22,7 @@ from stream_rating.pipeline.core import Sent
 from stream_rating.pipeline.decode import MATCH_FIELDS, as_record, did_you_mean_a_field
 from stream_rating.pipeline.encode import to_json
 from stream_rating.pipeline.fixtures import fixture_rows
+from stream_rating.pipeline.next_pairs import NextPairs, Pairing
 from stream_rating.pipeline.predict import Prediction, predict
 from stream_rating.pool.board import Board, Snapshot, Standing
 from stream_rating.pool.ledger import summed
@@ -188,6 +189,12 @@ class Rater:
         """
         question = as_record({"parties": parties, "teams": teams, "context": context})
         return balance(self._shard.registry, as_name(pool, "pool"), question)
+
+    def next_pairs(
+        self, limit: int = 10, *, pool: str | int | None = None, focus: str | int | None = None
+    ) -> NextPairs:
+        """The pairs of players whose match would teach the most. With a `focus`, that player is in each."""
+        return Pairing(self._shard.registry, self._pool(pool), None if focus is None else str(focus)).best(limit)
 
     @property
     def pools(self) -> list[str]:

@@ -23,9 +23,8 @@ def pytest_addoption(parser):
 def pytest_sessionstart(session):
     for name in [name for name in os.environ if name.startswith("STREAM_RATING_")]:
         del os.environ[name]
-    warm_up(
-        Models(pools={rule: {"rule": rule} for rule in get_args(Rule)})
-    )  # once, and not in every process that the tests start
+    # Once, and not in every process that the tests start.
+    warm_up(Models(pools={rule: {"rule": rule} for rule in get_args(Rule)} | {"arena": {"preset": "static"}}))
 
 
 @pytest.hookimpl(tryfirst=True)

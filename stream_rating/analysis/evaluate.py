@@ -1,6 +1,6 @@
 """Compares rating rules on a history. Each predicts every match before learning it, and the second half is scored."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ class Rival(NamedTuple):
     predict: Callable[..., Array]
     starts: Mapping[str, float]  # the settings to tune, and where the search begins
     given: Mapping[str, float] = {}  # what else the tuned one is told
+    variants: Sequence[Mapping[str, str | float]] = ({},)  # of which the best is kept. Their numbers are tuned too.
 
 
 class Forecast(NamedTuple):
@@ -38,7 +39,7 @@ class Scores(NamedTuple):
     log_loss: Array  # by match, over the whole history
     sums: Array  # by block of the second half: matches, then the sums of log loss, Brier score and accuracy
     bins: Array  # by block: each bin's weight, and its sums of expected and of real scores
-    settings: Mapping[str, float]
+    settings: Mapping[str, str | float]
     outside: bool = False
 
     def metrics(self, counts: Array) -> Array:
@@ -48,7 +49,7 @@ class Scores(NamedTuple):
         return np.asarray(np.concatenate([sums[..., 1:], miss], axis=-1) / sums[..., :1])
 
 
-def score(pairs: Pairs, p: Array, settings: Mapping[str, float], counted: Array | None = None) -> Scores:
+def score(pairs: Pairs, p: Array, settings: Mapping[str, str | float], counted: Array | None = None) -> Scores:
     """Scores the predictions `p` on the second half's matches, or on those of them that are `counted`.
 
     A match of many teams counts once, as the mean over its pairs.
@@ -110,23 +111,39 @@ def _variants(history: History, model: Model) -> Iterator[tuple[str, Array]]:
         yield "results alone", _predict_with(model, history.without(*fields), margins=False)
 
 
-def _tune(rival: Rival, history: History) -> dict[str, float]:
-    """Doubles or halves each setting in turn while that helps, then refines it by a parabola through its neighbours."""
+def _tune(rival: Rival, history: History) -> dict[str, str | float]:
+    """Tunes the variant that starts best, and then any other that is better at the settings which that gives."""
     pairs = pairs_of(history)
-    best = dict(rival.starts) | ({"home_advantage": 50} if (history.matches["home"] >= 0).any() else {})
+    starts = dict(rival.starts) | ({"home_advantage": 50} if (history.matches["home"] >= 0).any() else {})
+
+    @cache
+    def loss_at(*settings: tuple[str, Any]) -> float:
+        return float(score(pairs, rival.predict(history, **rival.given, **dict(settings)), {}).sums[:, 1].sum())
+
+    def loss(settings: Mapping[str, Any]) -> float:
+        return loss_at(*settings.items())
+
+    tuned: dict[int, dict[str, Any]] = {}
+    while True:
+        settings = [tuned.get(at) or {**starts, **variant} for at, variant in enumerate(rival.variants)]
+        best = min(range(len(settings)), key=lambda at: loss(settings[at]))
+        if best in tuned:
+            return tuned[best] | dict(rival.given)
+        tuned[best] = _descend(loss, settings[best])
+        starts = {name: tuned[best][name] for name in starts}
+
+
+def _descend(loss_of: Callable[[Mapping[str, Any]], float], start: dict[str, Any]) -> dict[str, Any]:
+    """Doubles or halves each number in turn while that helps, then refines it by a parabola through its neighbours."""
+    best = dict(start)
 
     def moved(name: str, doublings: float) -> float:
         return float(min(best[name] * 2.0**doublings, _HIGHEST))
 
-    @cache
-    def loss_at(*values: float) -> float:
-        scores = score(pairs, rival.predict(history, **rival.given, **dict(zip(best, values, strict=True))), {})
-        return float(scores.sums[:, 1].sum())
-
-    for name in best:
+    for name in [name for name, value in best.items() if not isinstance(value, str)]:
 
         def loss(doublings: float, name: str = name) -> float:
-            return loss_at(*(best | {name: moved(name, doublings)}).values())
+            return loss_of(best | {name: moved(name, doublings)})
 
         at = 0
         while abs(at) < 7 and (step := 1 if loss(at + 1) < loss(at) else -1 if loss(at - 1) < loss(at) else 0):
@@ -134,7 +151,7 @@ def _tune(rival: Rival, history: History) -> dict[str, float]:
         bend = loss(at - 1) + loss(at + 1) - 2 * loss(at)
         vertex = np.clip((loss(at - 1) - loss(at + 1)) / (2 * bend), -0.5, 0.5) if bend > 0 else 0
         best[name] = moved(name, at + vertex)
-    return {name: float(value) for name, value in (best | dict(rival.given)).items()}
+    return best
 
 
 def compare(scores: Mapping[str, Scores]) -> Iterator[dict[str, Any]]:
@@ -151,7 +168,10 @@ def compare(scores: Mapping[str, Scores]) -> Iterator[dict[str, Any]]:
         row: dict[str, Any] = {"rule": name}
         for metric, value, gap, spread in zip(METRICS, values.tolist(), values - ours, spreads, strict=True):
             row |= {metric: value, f"{metric}_gap_low": float(gap - spread), f"{metric}_gap_high": float(gap + spread)}
-        row["settings"] = ", ".join(f"{setting} {value:.3g}" for setting, value in each.settings.items())
+        row["settings"] = ", ".join(
+            f"{setting} {value}" if isinstance(value, str) else f"{setting} {value:.3g}"
+            for setting, value in each.settings.items()
+        )
         behind = values[0] - best.metrics(np.ones(blocks))[0]
         is_tie = blocks == 1 or behind <= 1.96 * (each.metrics(resampled) - best.metrics(resampled))[:, 0].std()
         yield row | {"verdict": "best" if each is best else "tie" if is_tie else "", "outside": each.outside}

@@ -1,6 +1,6 @@
 """The batch estimate: the ratings that explain all the matches best, in whatever order they came."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +11,12 @@ from scipy.special import expit, ndtri, stdtrit
 from stream_rating.analysis import regression
 from stream_rating.analysis.design import Columns, Design, design_of
 from stream_rating.analysis.history import History
+from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.contract.events import MAX_SIGMA
 from stream_rating.contract.settings import Model
 from stream_rating.model.parameters import STATIC_SIGMA
 from stream_rating.model.state import NOBODY, SCALE, Array
+from stream_rating.pool.intervals import rank_ranges
 from stream_rating.pool.pool import Term
 
 _SHRINKAGE = 0.04  # the share of the ratings' spread that the prior may take away
@@ -48,10 +50,11 @@ class Fit(NamedTuple):
     @property
     def ranks(self) -> tuple[Array, Array]:
         """The best and the worst rank that the 95% intervals allow."""
-        low, high = self.interval
-        surely_above = len(low) - np.searchsorted(np.sort(low), high, "right")
-        surely_below = np.searchsorted(np.sort(high), low)
-        return 1 + surely_above, len(low) - surely_below
+        return rank_ranges(*self.interval, *self.interval)
+
+    def anchored(self, player: int, rating: float) -> "Fit":
+        """The same fit, moved so that one player has this rating."""
+        return self._replace(rating=self.rating - self.rating[player] + rating)
 
     def chances(self, players: Array) -> Array:
         """Returns the matrix of expected scores of each of `players` against each other."""
@@ -157,6 +160,14 @@ def _groups(history: History) -> Array:
     )
     labels = connected_components(links, directed=False)[1]
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]  # type: ignore[no-any-return]
+
+
+def anchor_named(given: str, histories: Sequence[History], names: Mapping[str, str]) -> str:
+    """The id of the player who has this id or this name."""
+    player = next((each for each, name in names.items() if name == given), given)
+    if not any(player in history.names for history in histories):
+        raise RatingError(f"The anchor {quoted(player)} played no match.")
+    return player
 
 
 def ranked(history: History, fitted: Fit) -> Array:

@@ -11,8 +11,7 @@ from stream_rating.contract.context import FIELDS
 from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.contract.settings import Model, Models
-from stream_rating.model import rules
-from stream_rating.model.state import CHANGE, FIELD, MATCH, NOBODY, SEAT, Array
+from stream_rating.model.state import FIELD, MATCH, NOBODY, SEAT, Array
 from stream_rating.model.steps.game import SCRATCH
 from stream_rating.pipeline.batch import MatchBatch, digest, from_events
 from stream_rating.pipeline.controls.amend import Amend
@@ -22,7 +21,7 @@ from stream_rating.pipeline.controls.forget import Forget
 from stream_rating.pipeline.controls.merge import Merge
 from stream_rating.pipeline.controls.void import Void
 from stream_rating.pipeline.core import Pipeline
-from stream_rating.pipeline.rate import for_kernel, not_finite
+from stream_rating.pipeline.rate import rate
 from stream_rating.pipeline.resolve import resolve
 from stream_rating.pool.ids import key_of
 from stream_rating.pool.players import spans
@@ -68,22 +67,18 @@ class History(NamedTuple):
     def replay(self, model: Model) -> tuple[Registry, Array, Array]:
         """Rates the history afresh. Returns the final registry, a CHANGE row per seat, and each pair's prediction."""
         registry = Registry(Models.of(model))
-        changes = np.zeros(len(self.seats), CHANGE)
         scratch = SCRATCH._replace(pairs=np.zeros(1 + pair_count(self)))
         with registry.attempts:
             pool = registry.pool_for(self.pool)
             pool.check_size(int(self.matches["seats"].max(initial=0)), len(self.names))
             registry.list_pool(pool)
-            registry.join([(pool, name) for name in self.names])
+            registry.join([pool] * len(self.names), [name or f"\0{at}" for at, name in enumerate(self.names)])
             for term in self.terms:
                 registry.terms.add(pool, term)
-        fields = None if self.given is None else for_kernel(registry, self.matches, self.given)
-        try:
-            rules.rate(
-                model.spec, registry.state, self.matches, self.seats, changes, pool.dense_members(), scratch, fields
-            )
-        except FloatingPointError:
-            raise not_finite() from None
+            matches = self.matches.copy()
+            matches["digest"] = 0  # so that none is logged
+            batch = MatchBatch([pool], matches, self.seats, self.seats["player"], [], [], [], fields=self.given)
+            changes = rate(registry, batch, scratch).changes
         return registry, changes, scratch.pairs[1:]
 
 

@@ -1,5 +1,6 @@
 """The library's `fit` and `evaluate`, which take a pandas or polars frame and return the same kind."""
 
+import math
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +18,7 @@ from stream_rating.files.frames import frame_of_rows, kind_of, read_frame, run_f
 def fit(
     frame: Any,
     *,
+    anchor: Mapping[str | int, float] | None = None,
     cluster: str | None = None,
     context: Mapping[str, str] | None = None,
     effects: bool = False,
@@ -24,14 +26,17 @@ def fit(
 ) -> Any:
     """Fits ratings to all matches at once, as `stream-rating fit` does. Returns the board, or else the `effects`.
 
-    The other keywords are settings, for tables or for the model.
+    `anchor` gives one player a rating, such as {"ann": 1200}. The other keywords are settings, for tables or for the model.
     """
     (histories, models, names), rows = _record(frame, cluster, settings), list[dict[str, Any]]()
+    player, rating = _anchor_of(anchor, histories, names) if anchor else (None, 0.0)
     for history in histories:
         clusters = clusters_of(history)
         if cluster and (clusters is None or not clusters.any()):
             raise RatingError(f"In pool {quoted(history.pool)}, {quoted(cluster)} makes fewer than two clusters.")
         fitted = fitting.fit(history, models[history.pool], clusters, as_context(context))
+        if player is not None and player in history.names:
+            fitted = fitted.anchored(history.names.index(player), rating)
         if effects:
             for term, points, sigma in fitted.effects:
                 named = {"feature": term.name if term else "home advantage", "value": term and term.value}
@@ -41,6 +46,17 @@ def fit(
             board = fitting.board_rows(history, fitted, 0, grouped=True)
             rows += [{"pool": history.pool, **row, "name": names.get(row["player"])} for row in board]
     return frame_of_rows(kind_of(frame), rows)
+
+
+def _anchor_of(anchor: Any, histories: list[History], names: Mapping[str, str]) -> tuple[str, float]:
+    try:
+        ((given, rating),) = anchor.items()
+        is_valid = math.isfinite(rating)
+    except (AttributeError, TypeError, ValueError):
+        is_valid = False
+    if not is_valid:
+        raise RatingError('Give `anchor` as one player with their rating, such as {"ann": 1200}.')
+    return fitting.anchor_named(str(given), histories, names), float(rating)
 
 
 def evaluate(
@@ -63,7 +79,7 @@ def _peers(history: History) -> list[Any]:
     try:
         from stream_rating.analysis.peers import rivals
     except ImportError:
-        warnings.warn("Glicko-2, TrueSkill and OpenSkill are left out: install the extra `peers`.", stacklevel=3)
+        warnings.warn("Glicko-2 and OpenSkill are left out: install the extra `peers`.", stacklevel=3)
         return []
     return rivals(history)
 

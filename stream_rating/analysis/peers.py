@@ -1,21 +1,21 @@
-"""Glicko-2, TrueSkill and OpenSkill, through their own packages. They need the extra `peers`.
+"""Glicko-2 and OpenSkill through their own packages, which are the extra `peers`, and TrueSkill if it is installed.
 
 None has a home side, so for the tuned ones the home team is lifted for the match and lowered again after it.
-Like their users, they see neither scores nor weights, and take a stand-in for a newcomer.
+Like their users, they see no weights, and take a stand-in for a newcomer. Only OpenSkill takes scores.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from itertools import combinations, groupby
 from statistics import NormalDist, fmean
 from typing import Any, NamedTuple
 
 import glicko2
 import numpy as np
-import trueskill
-from openskill.models import PlackettLuce
+from openskill import models
 
 from stream_rating.analysis.evaluate import Rival
 from stream_rating.analysis.history import History, pairs_of
@@ -31,18 +31,25 @@ class _Game(NamedTuple):
     ranks: list[float]
     lifts: list[float]  # by team, in points
     day: float
+    scores: list[float] | None  # if they put the teams in the order of their ranks
 
 
 def _games(history: History, home_advantage: float) -> Iterator[_Game]:
     players = history.seats["player"]
     players = np.where(players == NOBODY, -1 - np.arange(len(players)), players).tolist()
     sides, ranks = history.seats["team"].tolist(), history.seats["rank"].tolist()
+    scores = history.seats["score"].tolist()
     for first, count, home, time in history.matches[["first", "seats", "home", "time"]].tolist():
         teams = [list(seats) for _, seats in groupby(range(first, first + count), sides.__getitem__)]
         lifts = [home_advantage * (t == home) for t in range(len(teams))]
-        yield _Game(
-            [[players[s] for s in team] for team in teams], [ranks[team[0]] for team in teams], lifts, time / DAY_S
+        own_ranks = [ranks[team[0]] for team in teams]
+        own_scores = [scores[team[0]] for team in teams]
+        agree = all(
+            (a > b, a < b) == (r < s, r > s) and a == a
+            for (a, r), (b, s) in combinations(zip(own_scores, own_ranks, strict=True), 2)
         )
+        line_up = [[players[seat] for seat in team] for team in teams]
+        yield _Game(line_up, own_ranks, lifts, time / DAY_S, own_scores if agree else None)
 
 
 def _glicko2(
@@ -83,7 +90,7 @@ def _gaussian(
     sigma: float,
     rating: Callable[[float, float], Any],
     expect: Callable[[list[Any], list[Any]], float],
-    rate: Callable[..., Any],
+    rate: Callable[[list[Any], _Game], Any],
 ) -> Array:
     # Newcomers start at 0, so that no size of team is favoured.
     skills: dict[int, tuple[float, float]] = defaultdict(lambda: (0.0, sigma))
@@ -96,7 +103,7 @@ def _gaussian(
         ]
         predictions += [expect(ours, theirs) for ours, theirs in combinations(teams, 2)]
         with suppress(ArithmeticError):  # trueskill gives up on a great upset
-            for team, rated, lift in zip(game.teams, rate(teams, ranks=game.ranks), lifts, strict=True):
+            for team, rated, lift in zip(game.teams, rate(teams, game), lifts, strict=True):
                 skills.update({each: (new.mu - lift, new.sigma) for each, new in zip(team, rated, strict=True)})
     return np.array(predictions)
 
@@ -104,6 +111,8 @@ def _gaussian(
 def _trueskill(
     history: History, sigma: float = 25 / 3, tau: float = 25 / 300, draws: float = 0.1, home_advantage: float = 0
 ) -> Array:
+    import trueskill
+
     world, normal = trueskill.TrueSkill(0, sigma, _BETA, tau, draws), NormalDist()
 
     def expect(ours: list[Any], theirs: list[Any]) -> float:
@@ -112,22 +121,52 @@ def _trueskill(
         margin = trueskill.calc_draw_margin(draws, len(ours + theirs), world)
         return (normal.cdf((lead - margin) / spread) + normal.cdf((lead + margin) / spread)) / 2
 
-    return _gaussian(history, home_advantage, sigma, world.create_rating, expect, world.rate)
+    def rate(teams: list[Any], game: _Game) -> Any:
+        return world.rate(teams, ranks=game.ranks)
+
+    return _gaussian(history, home_advantage, sigma, world.create_rating, expect, rate)
 
 
-def _openskill(history: History, sigma: float = 25 / 3, tau: float = 25 / 300, home_advantage: float = 0) -> Array:
-    model = PlackettLuce(sigma=sigma, tau=tau)
-    return _gaussian(
-        history, home_advantage, sigma, model.rating, lambda *teams: model.predict_win(list(teams))[0], model.rate
-    )
+def _openskill(
+    history: History,
+    model: str = "PlackettLuce",
+    sigma: float = 25 / 3,
+    tau: float = 25 / 300,
+    margin: float = 0,
+    home_advantage: float = 0,
+) -> Array:
+    world = getattr(models, model)(sigma=sigma, tau=tau, margin=margin)
+
+    def expect(ours: list[Any], theirs: list[Any]) -> float:
+        """The package predicts by a normal curve under every model, but only Thurstone and Mosteller's learns by one."""
+        if model.startswith("Thurstone"):
+            return float(world.predict_win([ours, theirs])[0])
+        lead = sum(each.mu for each in ours) - sum(each.mu for each in theirs)
+        spread = math.sqrt(2 * _BETA**2 + sum(each.sigma**2 + tau**2 for each in ours + theirs))
+        return (1 + math.tanh(lead / spread / 2)) / 2
+
+    def rate(teams: list[Any], game: _Game) -> Any:
+        return world.rate(teams, scores=game.scores) if margin and game.scores else world.rate(teams, ranks=game.ranks)
+
+    return _gaussian(history, home_advantage, sigma, world.rating, expect, rate)
+
+
+def _openskill_variants(history: History) -> list[dict[str, Any]]:
+    """Each model, and each with the scores. The partial ones differ from the full ones only among three teams or more."""
+    names = ["PlackettLuce", "BradleyTerryFull", "ThurstoneMostellerFull"]
+    if history.seats["team"].max() > 1:
+        names += ["BradleyTerryPart", "ThurstoneMostellerPart"]
+    variants: list[dict[str, Any]] = [{"model": name} for name in names]
+    if margins := [max(game.scores) - min(game.scores) for game in _games(history, 0) if game.scores]:
+        variants += [{"model": name, "margin": fmean(margins) / 2} for name in names]
+    return variants
 
 
 def rivals(history: History) -> list[Rival]:
-    first_half = pairs_of(history.first(max(1, len(history.matches) // 2)))
-    draws = min(max(float(np.mean(first_half.result == 0.5)), 0.001), 0.9)
+    first_half = history.first(max(1, len(history.matches) // 2))
     gaussian = {"tau": 25 / 150, "sigma": 25 / 6}
-    return [
-        Rival("Glicko-2", _glicko2, {"vol": 0.05, "rd": 175, "period_days": 30}),
-        Rival("TrueSkill", _trueskill, gaussian, {"draws": draws}),
-        Rival("OpenSkill", _openskill, gaussian),
-    ]
+    found = [Rival("Glicko-2", _glicko2, {"vol": 0.05, "rd": 175, "period_days": 30})]
+    if find_spec("trueskill"):
+        draws = min(max(float(np.mean(pairs_of(first_half).result == 0.5)), 0.001), 0.9)
+        found.append(Rival("TrueSkill", _trueskill, gaussian, {"draws": draws}))
+    return [*found, Rival("OpenSkill", _openskill, gaussian, variants=_openskill_variants(first_half))]

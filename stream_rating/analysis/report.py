@@ -68,7 +68,7 @@ def section(
 ) -> str:
     registry, changes, _ = history.replay(model)
     board = Board(registry, registry.pools[history.pool])
-    leaders = [each for each in board.standings(board.order[: 2 * _LISTED]) if each.player][:_LISTED]
+    leaders = [each for each in board.standings(board.order[: 2 * _LISTED]) if each.player in history.names][:_LISTED]
     best = {name: each for name, each in scores.items() if name == OURS or each.settings or each.outside}
     traces = {
         names.get(each.player, each.player): _trace(history, changes, history.names.index(each.player))

@@ -33,7 +33,7 @@ class Evaluation:
             try:
                 self._rivals = importlib.import_module("stream_rating.analysis.peers").rivals
             except ImportError:
-                say("Glicko-2, TrueSkill and OpenSkill are left out: install the extra, as in pip install '.[peers]'.")
+                say("Glicko-2 and OpenSkill are left out: install the extra, as in pip install '.[peers]'.")
 
     def run(self, histories: Sequence[History], models: Models, names: Mapping[str, str]) -> None:
         histories = sorted(histories, key=lambda history: -len(history.matches))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_rating.analysis.fit import Fit, board_rows, fit, ranked
+from stream_rating.analysis.fit import Fit, anchor_named, board_rows, fit, ranked
 from stream_rating.analysis.history import History
 from stream_rating.analysis.outside import clusters_of
 from stream_rating.cli.leaderboards import effect_in_words, warn_of_unseen
@@ -55,7 +55,7 @@ def report_fits(histories: Sequence[History], models: Models, names: Mapping[str
             own_clusters = None
         fitted = fit(history, models[history.pool], own_clusters, wishes.context)
         if fixed and fixed[0] in history.names:
-            fitted = fitted._replace(rating=fitted.rating - fitted.rating[history.names.index(fixed[0])] + fixed[1])
+            fitted = fitted.anchored(history.names.index(fixed[0]), fixed[1])
         _name_groups(history, fitted)
         order = ranked(history, fitted)
         rows = board_rows(history, fitted, pairs, grouped=not is_table or bool(fitted.group.any()))
@@ -105,10 +105,7 @@ def _parse_anchor(anchor: str, histories: Sequence[History], names: Mapping[str,
             raise ValueError
     except ValueError:
         raise RatingError(f"Give --anchor as PLAYER=RATING, not {quoted(anchor)}.") from None
-    player = next((each for each, name in names.items() if name == player), player)
-    if not any(player in history.names for history in histories):
-        raise RatingError(f"The anchor {quoted(player)} played no match.")
-    return player, rating
+    return anchor_named(player, histories, names), rating
 
 
 def _name_groups(history: History, fitted: Fit) -> None:

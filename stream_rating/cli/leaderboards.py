@@ -10,7 +10,7 @@ from stream_rating.cli.listings import Listing, with_names
 from stream_rating.cli.terminal import say
 from stream_rating.contract.errors import quoted
 from stream_rating.model.state import DAY_S, Array
-from stream_rating.pool.board import Board, View
+from stream_rating.pool.board import Board, View, blanked
 from stream_rating.pool.pool import Pool, Term
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.terms import terms_of
@@ -92,21 +92,21 @@ def _rows(registry: Registry, pool: Pool, board: Board, rows: Array) -> Iterator
         ranks = descending.searchsorted(-board.rating[some]) + 1
         days = np.where(careers["last_played"] == 0, np.nan, careers["last_played"] // DAY_S).astype("M8[D]")
         columns = {
-            "rank": _blanked(ranks, careers["hidden"]),
+            "rank": blanked(ranks, careers["hidden"]),
             "player": np.array([registry.names[slot] for slot in board.slots[some].tolist()], object),
             "rating": board.rating[some],
-            "sigma": _blanked(board.sigma[some], np.isnan(board.sigma[some])),
+            "sigma": blanked(board.sigma[some], np.isnan(board.sigma[some])),
             "games": board.games[some],
             "provisional": board.is_provisional(some),
             **dict(zip(("wins", "draws", "losses"), careers["results"].T, strict=True)),
-            "last_played": _blanked(days.astype(str), np.isnat(days)),
-            "sigma_now": _blanked(sigmas_now[some], np.isnan(sigmas_now[some])),
+            "last_played": blanked(days.astype(str), np.isnat(days)),
+            "sigma_now": blanked(sigmas_now[some], np.isnan(sigmas_now[some])),
         }
+        for name in ("low", "high"):
+            columns[name] = blanked(getattr(board, name)[some], np.isnan(board.sigma[some]))
+        for name, column in board.rank_ranges(board.low[some], board.high[some]).items():
+            columns[name] = blanked(column, careers["hidden"])
+        for name in ("best_rank", "worst_rank") if registry.has_pool_blocks else ():  # a CSV's pools share its columns
+            columns.setdefault(name, np.full(len(some), None))
         for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
             yield dict(zip(columns, cells, strict=True))
-
-
-def _blanked(values: Array, is_blank: Array) -> Array:
-    cells = values.astype(object)
-    cells[is_blank] = None
-    return cells

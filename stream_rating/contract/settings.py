@@ -84,6 +84,11 @@ class Model(BaseModel):
         return self.spec.tunes_itself and self.preset != "static"
 
     @property
+    def has_pool_block(self) -> bool:
+        """Whether Φ links all the players, for as long as they are few enough."""
+        return self.spec.tunes_itself and self.preset == "static" and self.movers == "participants"
+
+    @property
     def keeps_variance(self) -> bool:
         return "initial_sigma" in self.spec.settings
 

@@ -26,7 +26,7 @@ class Packing(NamedTuple):
 
 class Column(NamedTuple):
     kind: Any  # a numpy type, such as "f8" or ("u4", 3)
-    default: float = 0
+    default: Any = 0
     refers_to: str | None = None  # the table whose row numbers it holds
     below: int | None = None  # for a column that kernels use as an index: every value is less than this
     stored_in: str | None = THETA  # None for a column that is worked out again after loading

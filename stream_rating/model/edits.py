@@ -22,6 +22,7 @@ def place(state: State, slot: int, rating: float, sigma: float, at: int, width: 
     player.block = pool.blocks
     player.at = at
     player.kept -= AFRESH
+    player.owed = 0
     make_room(state, player, width)
     for k in range(width):
         state.heap[player.start + k] = (sigma / SCALE) ** 2 if k == at and sigma > 0 else 0
@@ -80,6 +81,7 @@ def soften(state: State, slots: Array, carry: float, sigma: float, has_duals: bo
             for k in range(1, player.width):
                 row[k] *= carry
         player.kept += math.log(max(carry, 1e-12))
+        player.owed *= carry
         restate(state.pools[player.pool], player, rating, sigma if widens else player.sigma)
         store(player.rating, 0, load(player.rating, 0) * carry)  # for its derivatives
         player.rating[0] = rating

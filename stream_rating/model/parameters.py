@@ -44,7 +44,7 @@ class _Tunable(NamedTuple):
 
 # In the order of η.
 _TUNABLES = (
-    _Tunable("initial_sigma", _SIGMA, -0.7, 0.5, -4, 2),
+    _Tunable("initial_sigma", _SIGMA, -0.7, 0.5, -4, 3),
     _Tunable("drift_per_day", _SIGMA, -9, 1, -14, -3),
     _Tunable("drift_per_game", _SIGMA, -8, 2, -12, -3),
     _Tunable("home_advantage", _POINTS, 0, 0.125, -2, 2),

@@ -29,6 +29,7 @@ LN_CONTEXT_VARIANCE, LN_TRUST, LN_PERFORMANCE_SLOPE = range(PLAIN_ETAS, ETAS)
 MARGIN, NOISE, SPREAD = range(3)  # what a pool keeps the usual size of: see steps/scales.py
 DOUBT = MARGIN  # a feature has no margins, and keeps the usual variance of its teams in that place
 BINS = 10
+FOLLOWED = 16  # how many of a pool's effects its ratings follow
 CONTEXT = -1  # in place of the team of a FIELD row
 LISTED, AWAITED, DROPPED = range(3)  # a pool exists; only a void that came ahead has named it; or it was dropped
 HEAP_END, TAPE_END, STAMP = range(3)
@@ -66,10 +67,13 @@ PLAYERS = Declaration(
     sigma=Column("f8"),
     played=Column("f8", math.nan),  # Unix seconds
     kept=Column("f8"),  # ln of the share of a past change that is still in the rating, up to a constant
+    owed=Column("f4"),  # logits by which the rule's own estimate is above the rating: see steps/restriction.py
     games=Column("i8"),
     surprises=Column(("f4", 3)),  # see steps/jumps.py
     influence=Column(("i2", DERIVATIVES)),  # see steps/influence.py
     offsets=Column("i4", stored_in=None),  # the first of their rows in OFFSETS, or 0
+    traits=Column("i4", stored_in=None),  # their row in TRAITS, or 0
+    variable=Column("i2"),  # theirs in a whole-pool block, or 0
     # The Φ row, as far as the diagonal: `width` floats, with the player's own variance at index `at`.
     block=Column("i8", stored_in=PHI),  # 0 until a rule first sees the player, and NOBODY until they have a Φ row
     at=Column("i2", stored_in=PHI),
@@ -111,9 +115,15 @@ POOLS = Declaration(
     # What it has learnt.
     eta=Column(("f8", ETAS)),
     eta_covariance=Column(("f8", ETAS * DERIVATIVES), packing=Packing(_as_triangles, _from_triangles)),
+    # How far tuning, and not a setting, has moved each η. It is laid out as derivatives are, with -1 for m.
+    tuned=Column(("f8", DERIVATIVES), -np.eye(DERIVATIVES)[0]),
+    sharpness=Column("f8"),  # see steps/races.py
+    sharpness_information=Column("f8"),
     usual=Column(("f8", 3), 1),  # see steps/scales.py
     measured=Column(("f8", 3)),  # how many matches each usual size rests on
     experience=Column("f8"),  # the mean games of its recent matches' players
+    arriving=Column("f8"),  # the share of those who were newcomers
+    lanes=Column("u1", below=FOLLOWED + 1),  # how many effects its ratings follow
     has_terms=Column("?"),  # whether it has had a context, a feature or a performance
     # Sums over the players.
     players=Column("i8"),
@@ -143,6 +153,8 @@ TERMS = Declaration(
     usual=Column(("f8", 3), 1),  # as in POOLS
     measured=Column(("f8", 3)),
     matches=Column("i8"),
+    variable=Column("i2"),  # an effect's in a whole-pool block, or 0
+    lane=Column("u1", FOLLOWED, below=FOLLOWED + 1),  # its place among the effects that ratings follow, if it has one
     first=Column("i4", stored_in=None),  # the row of the first value with the same name
     numeric=Column("?", stored_in=None),
 )
@@ -156,7 +168,21 @@ OFFSETS = Declaration(
     variance=Column(DUAL),
     played=Column("f8", math.nan),
     kept=Column("f8"),
+    games=Column("i4"),
+    variable=Column("i2"),  # its own in a whole-pool block, or 0
     next=Column("i4", stored_in=None),
+)
+TRAITS = Declaration(
+    "traits",
+    "player",
+    player=reference("players"),
+    # What a player shows beyond their skill is `style + style_slope * θ`: see steps/performance.py.
+    style=Column(DUAL),
+    style_slope=Column("f8"),
+    style_variance=Column("f8"),  # over a performance's noise, or 0 until they have had one
+    # By lane: see steps/following.py.
+    effect_slopes=Column(("f4", FOLLOWED)),
+    effects_then=Column(("f4", FOLLOWED)),
 )
 
 # A pool's settings as the kernels read them: see parameters.py.
@@ -200,10 +226,13 @@ CHANGE = record_type(
     ("mover", "i4"),  # the slot, or NOBODY if the match left no mark on one
     ("expected kept", "f8"),
     ("by_performance", "f8"),  # the part of `delta` that the result did not make
+    ("paid", "f4"),  # logits of `delta` that were owed, or are advanced
+    ("pull", "f4"),  # of the result on this seat, if a void can take that out of a whole-pool block
     ("idle_days sigma_before", "f4"),
     ("kept_by_match", "f4"),  # what this match added to `kept`
     ("surprise", "f4"),  # 0 unless the player's recent results suggest a jump in skill
     ("drawn quality", "f8"),  # only where the match is just predicted
+    ("against", "f8"),  # the sum of the other teams' odds against this one
 )
 
 # In: a match's context values, and then its teams' features, team by team.

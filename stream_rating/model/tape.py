@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rating.model.compiled.jit import fixed_types, kernel, step
-from stream_rating.model.state import OFFSETS, PLAYERS, POOLS, STAMP, TAPE_END, TERMS, Array, State
+from stream_rating.model.state import OFFSETS, PLAYERS, POOLS, STAMP, TAPE_END, TERMS, TRAITS, Array, State
 
 LABEL = (
     4  # numbers that follow an entry's words: their table, their place in it, their count, and the row's old segment
 )
 HEAP = -1  # in place of a table's number, for the words of a row of Φ
 # The numbers of the tables that kernels write to. Other tables take the next ones.
-NUMBERS = {declaration.name: number for number, declaration in enumerate((POOLS, PLAYERS, TERMS, OFFSETS))}
-POOL_TABLE, PLAYER_TABLE, TERM_TABLE, OFFSET_TABLE = NUMBERS.values()
+NUMBERS = {declaration.name: number for number, declaration in enumerate((POOLS, PLAYERS, TERMS, OFFSETS, TRAITS))}
+POOL_TABLE, PLAYER_TABLE, TERM_TABLE, OFFSET_TABLE, TRAIT_TABLE = NUMBERS.values()
 
 
 class Tracked(NamedTuple):

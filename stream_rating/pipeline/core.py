@@ -97,6 +97,7 @@ class Pipeline:
         step = Step()
         budget = cost.STEP if budget is None else budget
         known = self.registry.by_name
+        blocks = self.registry.pool_blocks.blocks
         waiting = _Waiting()
         spent = self._work_on_job(step, emit, budget)
         batch_ends = spent + cost.BATCH
@@ -127,7 +128,7 @@ class Pipeline:
                     if pool is None and not self.is_ours(event.pool):
                         step.forwards.append((place, event.pool))
                     elif isinstance(event, Match):
-                        if pool is None or len(event.teams) > 2 or pool.rule.dense:
+                        if pool is None or len(event.teams) > 2 or pool.rule.dense or pool.number in blocks:
                             spent += self._prepare_for(event, pool, end_batch)
                         waiting.matches.append(event)
                         waiting.stamps.append(record.timestamp)
@@ -156,7 +157,10 @@ class Pipeline:
         rule = pool.rule if pool else self.registry.models[match.pool].spec
         if rule.dense:  # it must be alone, and its cost will end the next batch too
             end_batch()
-        return cost.beyond_its_bytes(match, rule, len(pool.slots) if pool else 0)
+        if pool is None:
+            return cost.beyond_its_bytes(match, rule, 0)
+        block = self.registry.pool_blocks.blocks.get(pool.number)
+        return cost.beyond_its_bytes(match, rule, len(pool.slots), len(block.gaps) if block else 0)
 
     def _rate_or_halve(self, waiting: _Waiting, step: Step, emit: Emit) -> None:
         """A refusal after admission takes back its whole batch, which is then halved until the cause stands alone."""

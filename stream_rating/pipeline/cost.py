@@ -10,7 +10,7 @@ ROWS_SCANNED = 10  # of the match log, for one unit
 LINE = 50  # of the ledger
 
 
-def beyond_its_bytes(match: Match, rule: RuleSpec, pool_size: int) -> int:
+def beyond_its_bytes(match: Match, rule: RuleSpec, pool_size: int, block_size: int = 0) -> int:
     """Estimates the cost of rating a match, on top of its size in bytes. It grows with the pairs of teams compared."""
     pairs = len(match.teams) * (len(match.teams) - 1) // 2
     seats = sum(map(len, match.teams))
@@ -18,4 +18,5 @@ def beyond_its_bytes(match: Match, rule: RuleSpec, pool_size: int) -> int:
         players = pool_size + seats
         return BATCH + players * LINE + (pairs + players // 3) * players**2 // 50
     terms = seats * len(match.context or ()) + sum(map(len, match.features or ()))
-    return terms * len(match.teams) // 2 + pairs * (5 + (seats**2 // 16 if seats <= MAX_BLOCK else 0))
+    per_pair = 5 + (seats**2 // 16 + block_size**2 // 400 if seats <= MAX_BLOCK else 0)
+    return terms * len(match.teams) // 2 + pairs * per_pair

@@ -10,7 +10,7 @@ from stream_rating.contract.context import as_context
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import Match, StandIn
 from stream_rating.model.state import Array
-from stream_rating.model.steps.game import SCRATCH, Scratch
+from stream_rating.model.steps import races
 from stream_rating.pipeline.admit import admit_prediction
 from stream_rating.pipeline.batch import from_events
 from stream_rating.pipeline.rate import ChangeBatch, rate
@@ -59,8 +59,8 @@ def predict(registry: Registry, match: Match, context: Mapping[str, str] = {}, w
         # As guests, newcomers need no room in the pool.
         strangers = set(unknown)
         teams = [[_GUEST if name in strangers else name for name in team] for team in match.teams]
-        scratch = SCRATCH._replace(pairs=np.zeros(1 + count * (count - 1) // 2))
-        rated = _rate(registry, pool, replace(match, teams=teams, weight=0), scratch)
+        rated = _rate(registry, pool, replace(match, teams=teams, weight=0))
+        power = races.power(pool.record, count)
     by_team = rated.changes[np.diff(rated.batch.seats["team"], prepend=-1) > 0]
     expected = by_team["expected"]
     drawn = by_team["drawn"]
@@ -71,7 +71,7 @@ def predict(registry: Registry, match: Match, context: Mapping[str, str] = {}, w
         loss=(1 - expected - drawn / 2).clip(0).tolist(),
         quality=float(by_team["quality"].mean()),
         unknown=unknown,
-        first=_first(scratch.pairs[1:], count),
+        first=_first(by_team["against"], power),
         stakes=stakes,
         unseen=never_seen,
     )
@@ -84,11 +84,11 @@ def _terms_in(match: Match) -> Iterator[Term]:
             yield Term(False, name, value if type(value) is str else None)
 
 
-def _rate(registry: Registry, pool: Pool, match: Match, scratch: Scratch = SCRATCH) -> ChangeBatch:
+def _rate(registry: Registry, pool: Pool, match: Match) -> ChangeBatch:
     batch = from_events([match], [pool])
     admit_prediction(registry, batch)
     resolve(registry, batch)
-    return rate(registry, batch, scratch)
+    return rate(registry, batch)
 
 
 def _stakes(registry: Registry, pool: Pool, match: Match) -> list[Stake] | None:
@@ -111,12 +111,6 @@ def _stakes(registry: Registry, pool: Pool, match: Match) -> list[Stake] | None:
     return stakes
 
 
-def _first(pairs: Array, count: int) -> list[float]:
-    """Each team's chance of finishing first, by Luce's rule: one over the sum of all teams' odds against it."""
-    p = pairs.clip(1e-15, 1 - 1e-15)
-    upper = np.triu_indices(count, 1)
-    odds = np.ones((count, count))
-    odds[upper] = (1 - p) / p
-    odds[upper[::-1]] = p / (1 - p)
-    chances = 1 / odds.sum(axis=1)
+def _first(against: Array, power: float) -> list[float]:
+    chances = ((1 + against.min()) / (1 + against)) ** power
     return list((chances / chances.sum()).tolist())

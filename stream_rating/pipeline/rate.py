@@ -1,20 +1,27 @@
 """The rate stage: runs resolved matches through their rules' kernels, and logs them so that they can be undone."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from msgspec import Struct
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.outcomes import Change
+from stream_rating.contract.rules import RuleSpec
 from stream_rating.model import rules
-from stream_rating.model.state import CHANGE, OFFSET_CHANGE, Array, zeroed
+from stream_rating.model.pool_block import PoolBlock
+from stream_rating.model.state import CHANGE, FIELD, OFFSET_CHANGE, Array, zeroed
 from stream_rating.model.steps.game import SCRATCH, Scratch
 from stream_rating.model.steps.terms import Fields
 from stream_rating.pipeline.batch import MatchBatch
 from stream_rating.pool import ledger
 from stream_rating.pool.pool import Pool
+from stream_rating.pool.pool_blocks import NO_BLOCK
 from stream_rating.pool.registry import Registry
+
+_NO_FIELDS = zeroed(0, FIELD)
+_NO_OFFSET_CHANGES = zeroed(0, OFFSET_CHANGE)
 
 
 class ChangeBatch(Struct, gc=False):
@@ -33,10 +40,10 @@ def rate(registry: Registry, batch: MatchBatch, scratch: Scratch = SCRATCH) -> C
     try:
         if pool.rule.dense:
             _rate_dense(registry, rated, pool, scratch)
-        elif batch.fields is None:
-            _rate_by_kernel(registry, batch, rated.changes, scratch, None)
+        elif batch.fields is None and len(registry.kernels) == 1 and not registry.has_pool_blocks:
+            rules.rate(pool.rule, registry.state, batch.matches, batch.seats, rated.changes, None, scratch)
         else:
-            _rate_with_fields(registry, rated, scratch, batch.fields)
+            _rate_sparse(registry, rated, scratch)
     except FloatingPointError:
         raise not_finite() from None
     registry.match_log.add(batch.matches, batch.seats, rated.changes, not pool.rule.dense)
@@ -49,35 +56,62 @@ def not_finite() -> Refused:
     )
 
 
-def _rate_by_kernel(
-    registry: Registry, batch: MatchBatch, changes: Array, scratch: Scratch, fields: Fields | None
-) -> None:
-    """Pools do not affect each other, so each rule's matches can be rated together."""
-    if len(batch.pools) == 1 or len(registry.kernels) == 1:
-        rules.rate(batch.pools[0].rule, registry.state, batch.matches, batch.seats, changes, None, scratch, fields)
-        return
-    for kernel, rule in {pool.rule.kernel: pool.rule for pool in batch.pools}.items():
-        matches = batch.matches[[pool.rule.kernel == kernel for pool in batch.pools]]
-        rules.rate(rule, registry.state, matches, batch.seats, changes, None, scratch, fields)
-
-
-def _rate_with_fields(registry: Registry, rated: ChangeBatch, scratch: Scratch, given: Array) -> None:
+def _rate_sparse(registry: Registry, rated: ChangeBatch, scratch: Scratch) -> None:
     batch = rated.batch
-    fields = for_kernel(registry, batch.matches, given)
-    try:
-        _rate_by_kernel(registry, batch, rated.changes, scratch, fields)
-    finally:  # so that the rows which the kernel added are taken back with the rest
-        registry.offsets.extend_to(fields.offset_count.item())
-    registry.offset_log.add(batch.matches, rated.changes, fields.changes)
-    rated.offset_changes = fields.changes
+    if batch.fields is not None:
+        rated.offset_changes = zeroed(registry.offsets.prepare(batch.matches), OFFSET_CHANGE)
+    for pool, matches in _groups(registry, batch):
+        has_block = registry.has_pool_blocks and registry.pool_blocks.serves(pool)
+        if has_block or (batch.fields is not None and pool.rule.reads_fields):
+            block = _block_of(registry, pool) if has_block else NO_BLOCK
+            _rate_with_fields(registry, rated, matches, scratch, pool.rule, block)
+        else:
+            rules.rate(pool.rule, registry.state, matches, batch.seats, rated.changes, None, scratch)
+    if rated.offset_changes is not None:
+        registry.offset_log.add(batch.matches, rated.changes, rated.offset_changes)
 
 
-def for_kernel(registry: Registry, matches: Array, given: Array) -> Fields:
-    """Makes room for what these matches will add."""
+def _groups(registry: Registry, batch: MatchBatch) -> Iterable[tuple[Pool, Array]]:
+    """The matches that one call of a kernel can take, with one of their pools. Pools do not affect each other."""
+    if len(batch.pools) == 1 or (len(registry.kernels) == 1 and not registry.has_pool_blocks):
+        return [(batch.pools[0], batch.matches)]
+    groups: dict[object, list[int]] = defaultdict(list)
+    for at, pool in enumerate(batch.pools):
+        groups[pool if pool.model.has_pool_block else pool.rule.kernel].append(at)
+    return [(batch.pools[places[0]], batch.matches[places]) for places in groups.values()]
+
+
+def _block_of(registry: Registry, pool: Pool) -> PoolBlock:
+    contexts = sum(map(len, pool.term_names[True].values()))
+    return registry.pool_blocks.to_change(pool, len(pool.slots) * (1 + contexts) + len(pool.terms))
+
+
+def _rate_with_fields(
+    registry: Registry, rated: ChangeBatch, matches: Array, scratch: Scratch, rule: RuleSpec, block: PoolBlock
+) -> None:
+    batch = rated.batch
     terms = registry.terms
     offsets = registry.offsets
-    changes = zeroed(offsets.prepare(matches), OFFSET_CHANGE)
-    return Fields(given, changes, terms.rows, terms.segments, offsets.rows, offsets.segments, np.array([offsets.count]))
+    traits = registry.traits
+    traits.make_room(len(batch.seats))
+    fields = Fields(
+        given=_NO_FIELDS if batch.fields is None else batch.fields,
+        changes=_NO_OFFSET_CHANGES if rated.offset_changes is None else rated.offset_changes,
+        terms=terms.rows,
+        term_segments=terms.segments,
+        offsets=offsets.rows,
+        offset_segments=offsets.segments,
+        traits=traits.rows,
+        trait_segments=traits.segments,
+        counts=np.array([offsets.count, traits.count]),
+        block=block,
+    )
+    try:
+        rules.rate(rule, registry.state, matches, batch.seats, rated.changes, None, scratch, fields)
+    finally:  # so that the rows which the kernel added are taken back with the rest
+        offset_count, trait_count = fields.counts.tolist()
+        offsets.extend_to(offset_count)
+        traits.extend_to(trait_count)
 
 
 def _rate_dense(registry: Registry, rated: ChangeBatch, pool: Pool, scratch: Scratch) -> None:

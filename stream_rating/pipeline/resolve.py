@@ -22,6 +22,7 @@ from stream_rating.pool.registry import Registry
 _UNKNOWN = -2  # in place of a slot or a term's row, for a name that its pool does not have
 _LISTED = -3  # the same, once its first use has been listed
 _GUEST = -1  # in place of an index into the batch's names
+_STRANGER, _EARLY_MATCH = 1, 2  # the latter may name a player who has since been forgotten
 _UNKNOWNS = repeat(_UNKNOWN)
 _slots_of = attrgetter("slots")
 _terms_of = attrgetter("terms")
@@ -36,8 +37,8 @@ def resolve(registry: Registry, batch: MatchBatch) -> None:
             registry.list_pool(pool)
     if batch.slots is None:  # all in one go, so that the cache misses overlap
         batch.slots = array("i", [*map(dict.get, map(_slots_of, batch.name_pools), batch.names, _UNKNOWNS)])
-    if not _seat(batch.matches, batch.seats, batch.entries, batch.slots):
-        if batch.matches["predates_forget"].any():
+    if obstacle := _seat(batch.matches, batch.seats, batch.entries, batch.slots):
+        if obstacle == _EARLY_MATCH:
             _seat_the_forgotten_as_guests(registry, batch)
         _meet_strangers(registry, batch)
         _seat(batch.matches, batch.seats, batch.entries, batch.slots)
@@ -64,25 +65,29 @@ def _seat_the_forgotten_as_guests(registry: Registry, batch: MatchBatch) -> None
 
 def _meet_strangers(registry: Registry, batch: MatchBatch) -> None:
     """Finds a slot for each name that its pool does not have: a stand-in has none, and a newcomer joins."""
-    first_seats = np.empty(len(batch.seats), np.int32)
-    first_seats = first_seats[: _list_strangers(batch.matches, batch.entries, batch.slots, first_seats)]
-    newcomers: dict[tuple[Pool, str], int] = {}  # each with the slot that they will get
-    for at, entry in zip(first_seats.tolist(), batch.entries[first_seats].tolist()):
-        name = batch.names[entry]
-        pool = batch.name_pools[entry]
+    first_seats = array("i", bytes(4 * len(batch.seats)))
+    count = _list_strangers(batch.matches, batch.entries, batch.slots, first_seats)
+    entries = batch.entries.data
+    names = batch.names
+    pools = batch.name_pools
+    newcomers = []
+    for at in first_seats[:count]:
+        entry = entries[at]
+        name = names[entry]
         if type(name) is not str:
-            slot = NOBODY
+            batch.slots[entry] = NOBODY
             batch.seats["stand_in"][at] = name.rating
             batch.has_stand_ins = True
-        elif name in pool.aliases:
-            slot = pool.aliases[name]
-            batch.names[entry] = registry.names[slot]
+        elif name in pools[entry].aliases:
+            batch.slots[entry] = pools[entry].aliases[name]
+            names[entry] = registry.names[batch.slots[entry]]
             batch.has_aliases = True
         else:
-            slot = newcomers.setdefault((pool, name), len(registry.names) + len(newcomers))
-        batch.slots[entry] = slot
+            newcomers.append(entry)
     if newcomers:
-        registry.join(list(newcomers))
+        slots = registry.join(map(pools.__getitem__, newcomers), map(names.__getitem__, newcomers))
+        for entry, slot in zip(newcomers, slots):
+            batch.slots[entry] = slot
 
 
 def _check_nobody_plays_twice(batch: MatchBatch) -> None:
@@ -118,22 +123,23 @@ def _row_of(registry: Registry, pool: Pool, term: Term) -> int:
 
 @fixed_types
 @kernel
-def _seat(matches: Array, seats: Array, entries: Array, slots: Any) -> bool:
-    """Gives each seat its player. Returns False on meeting a stranger, or a match that may name a forgotten player."""
+def _seat(matches: Array, seats: Array, entries: Array, slots: Any) -> int:
+    """Gives each seat its player, and returns 0. Or else it returns what stopped it."""
     for match in matches:
         if match.predates_forget:
-            return False
+            return _EARLY_MATCH
+    for match in matches:
         for at in range(match.first, match.first + match.seats):
             slot = NOBODY if entries[at] == _GUEST else slots[entries[at]]
             if slot == _UNKNOWN:
-                return False
+                return _STRANGER
             seats[at].player = slot
-    return True
+    return 0
 
 
 @fixed_types
 @kernel
-def _list_strangers(matches: Array, entries: Array, slots: Any, first_seats: Array) -> int:
+def _list_strangers(matches: Array, entries: Array, slots: Any, first_seats: Any) -> int:
     """Lists the first seat of each unknown name, and returns how many there are."""
     count = 0
     for match in matches:

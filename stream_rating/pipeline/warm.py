@@ -22,7 +22,9 @@ _SAMPLES = (
 
 
 def warm_up(models: Models) -> None:
-    for model in {model.rule: model for model in (models.default, *models.named.values())}.values():
+    for model in {
+        (model.rule, model.has_pool_block): model for model in (models.default, *models.named.values())
+    }.values():
         registry = Registry(Models.of(model))
         registry.terms.told |= set(LEFT_OUT)  # the samples must draw no warning
         Pipeline(registry).run(map(Sent, _SAMPLES), lambda outcomes: None)
@@ -31,4 +33,4 @@ def warm_up(models: Models) -> None:
 
 
 if __name__ == "__main__":  # for an image's build
-    warm_up(Models(pools={rule: {"rule": rule} for rule in RULES}))
+    warm_up(Models(pools={rule: {"rule": rule} for rule in RULES} | {"arena": {"preset": "static"}}))

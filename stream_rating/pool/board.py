@@ -10,8 +10,9 @@ import numpy as np
 from msgspec import Struct
 
 from stream_rating.contract.ids_and_times import from_seconds
-from stream_rating.model import parameters
+from stream_rating.model import parameters, pool_block
 from stream_rating.model.state import DAY_S, SCALE, Array
+from stream_rating.pool.intervals import intervals, rank_ranges
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.terms import rows_of
@@ -40,6 +41,10 @@ class Standing(Struct):
     peak: float
     last_played: datetime | None
     trend: float
+    low: float | None
+    high: float | None
+    best_rank: int | None  # in a whole-pool block
+    worst_rank: int | None
 
 
 class View(NamedTuple):
@@ -53,7 +58,7 @@ class View(NamedTuple):
 class Snapshot:
     """A copy of some players' numbers, which can be read while the pool moves on.
 
-    In a `context`, each rating has the player's offsets added, and each sigma their variances.
+    In a `context`, each rating has the player's offsets added, each sigma their variances, and `games` are those there.
     """
 
     def __init__(self, registry: Registry, pool: Pool, slots: Sequence[int], context: Mapping[str, str] = {}) -> None:
@@ -66,71 +71,76 @@ class Snapshot:
         self.sigma: Array = players["sigma"][self.slots]
         self.games: Array = players["games"][self.slots]
         self.careers: dict[str, Array] = {name: players[name][self.slots] for name in _CAREER}
-        self.add_offsets(registry, pool, context)
+        self._is_placing = self.games < self.careers.pop("placed_at")
+        self.is_ranked = ~self.careers["hidden"]
+        self.enter_context(registry, pool, context)
 
-    def add_offsets(self, registry: Registry, pool: Pool, context: Mapping[str, str]) -> None:
-        for term in rows_of(pool, context):
+    def enter_context(self, registry: Registry, pool: Pool, context: Mapping[str, str]) -> None:
+        terms = rows_of(pool, context)
+        for term in terms:
+            self.games = np.minimum(self.games, _games_in(registry, self.slots, term))
+            self.is_ranked &= self.games > 0
             points, variances = registry.offsets.in_points(
                 self.slots, term, parameters.learnt(pool.record)["context_sigma"]
             )
             self.rating, self.sigma = self.rating + points, np.sqrt(self.sigma**2 + variances)
             self.careers["peak"] += points
+        self.low, self.high = intervals(registry, pool, self.slots, terms, self.rating, self.sigma)
 
     def is_provisional(self, rows: Any) -> Array:
-        return self.games[rows] < np.maximum(self.careers["placed_at"][rows], self._provisional_games)  # type: ignore[no-any-return]
+        return np.asarray(self._is_placing[rows] | (self.games[rows] < self._provisional_games))
 
-    def standings_at(self, rows: Array, ranks: Array, total: int) -> list[Standing]:
-        """These rows, given their ranks among so many players. One who was forgotten meanwhile is left out."""
-        found = []
-        columns = [
-            self.slots[rows],
-            self.rating[rows],
-            self.sigma[rows],
-            ranks,
-            self.games[rows],
-            self.is_provisional(rows),
-        ]
-        columns += [self.careers[name][rows] for name in ("hidden", "results", "last_played", "trend")]
+    def standings_at(self, rows: Array, ranks: Array, board: "Board") -> list[Standing]:
+        """These rows, given their ranks on the board. One who was forgotten meanwhile is left out."""
+        total = board.ranked
         peaks = self.careers["peak"][rows]
-        columns.append(np.where(peaks > -math.inf, peaks, self.rating[rows]))  # until they have played
-        for slot, rating, sigma, rank, games, provisional, hidden, results, played, trend, peak in zip(
-            *(column.tolist() for column in columns), strict=True
-        ):
+        columns = {
+            "rating": self.rating[rows],
+            "games": self.games[rows],
+            "provisional": self.is_provisional(rows),
+            "hidden": self.careers["hidden"][rows],
+            "trend": self.careers["trend"][rows],
+            "peak": np.where(peaks > -math.inf, peaks, self.rating[rows]),  # until they have played
+            **dict(zip(("wins", "draws", "losses"), self.careers["results"][rows].T, strict=True)),
+        }
+        for name in ("sigma", "low", "high"):
+            columns[name] = blanked(getattr(self, name)[rows], np.isnan(self.sigma[rows]))
+        by_rank = {"rank": ranks, "percentile": np.maximum(0, 100 * (total - ranks + 1) / max(total, 1))}
+        by_rank |= board.rank_ranges(self.low[rows], self.high[rows])
+        columns |= {name: blanked(column, ~self.is_ranked[rows]) for name, column in by_rank.items()}
+        for name in ("best_rank", "worst_rank"):
+            columns.setdefault(name, np.full(len(rows), None))
+        found = []
+        own = zip(self.slots[rows].tolist(), self.careers["last_played"][rows].tolist(), strict=True)
+        for (slot, played), *cells in zip(own, *(column.tolist() for column in columns.values()), strict=True):
             player = self._names[slot]
             if player is None:
                 continue
             profile = self._profiles.of(slot)
             standing = Standing(
                 player=player,
-                rating=rating,
-                sigma=None if math.isnan(sigma) else sigma,
-                rank=None if hidden else rank,
-                games=games,
-                provisional=provisional,
                 name=profile.name,
                 tags=dict(profile.tags),
-                hidden=hidden,
-                percentile=None if hidden else max(0, 100 * (total - rank + 1) / max(total, 1)),
-                wins=results[0],
-                draws=results[1],
-                losses=results[2],
-                peak=peak,
                 last_played=from_seconds(played or math.nan),
-                trend=trend,
+                **dict(zip(columns, cells, strict=True)),
             )
             found.append(standing)
         return found
 
 
 class Board(Snapshot):
-    """All of a pool's players but the hidden. Equal ratings share a rank."""
+    """All of a pool's players but the hidden or, in a context, those who have played in it. Equal ratings share a rank."""
 
     def __init__(
         self, registry: Registry, pool: Pool, with_hidden: bool = False, context: Mapping[str, str] = {}
     ) -> None:
         members = np.array(pool.members, np.intp)
         shown = members if with_hidden else members[~registry.state.players["hidden"][members]]
+        for term in rows_of(pool, context):
+            shown = shown[_games_in(registry, shown, term) > 0]
         super().__init__(registry, pool, shown, context)  # type: ignore[arg-type]
+        self.ranked = int(self.is_ranked.sum())
+        self._has_rank_ranges = pool.model.has_pool_block and len(pool.slots) <= pool_block.MAX_PLAYERS
         self.seq, self.context, self._latest_s = pool.seq, context, float(pool.record["latest"])
         self._look_ups = 0
         self._selected: tuple[View, Array] | None = None
@@ -143,6 +153,13 @@ class Board(Snapshot):
     @cached_property
     def _descending(self) -> Array:
         return (-self.rating).take(self.order[~self.careers["hidden"][self.order]])
+
+    def rank_ranges(self, low: Array, high: Array) -> dict[str, Array]:
+        """The columns `best_rank` and `worst_rank`, for the players with these intervals. A sparse Φ cannot give them."""
+        if not self._has_rank_ranges:
+            return {}
+        best, worst = rank_ranges(low, high, self.low[self.is_ranked], self.high[self.is_ranked])
+        return {"best_rank": best, "worst_rank": worst}
 
     def sort(self) -> None:
         self._descending  # noqa: B018
@@ -169,7 +186,7 @@ class Board(Snapshot):
             ahead[at] -= (row := self.row_of(slot)) is not None and bool(
                 self.rating[row] > rating
             )  # not behind themselves
-        return players.standings_at(np.arange(len(ahead)), ahead + 1, len(self.slots))
+        return players.standings_at(np.arange(len(ahead)), ahead + 1, self)
 
     def select(self, view: View) -> Array:
         """The rows that the view keeps, in its order."""
@@ -201,4 +218,14 @@ class Board(Snapshot):
         return polars.Series([text.casefold() for text in texts], dtype=polars.String)
 
     def standings(self, rows: Array) -> list[Standing]:
-        return self.standings_at(rows, np.searchsorted(self._descending, -self.rating[rows]) + 1, len(self._descending))
+        return self.standings_at(rows, np.searchsorted(self._descending, -self.rating[rows]) + 1, self)
+
+
+def blanked(values: Array, is_blank: Array) -> Array:
+    cells = values.astype(object)
+    cells[is_blank] = None
+    return cells
+
+
+def _games_in(registry: Registry, slots: Array, term: int) -> Array:
+    return np.asarray(registry.offsets.rows["games"][registry.offsets.rows_of(slots, term)])

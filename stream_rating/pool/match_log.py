@@ -24,6 +24,8 @@ MATCH_LOG = Declaration(
     games=Column("i8"),  # the player's, after the match
     drift=Column("f4"),
     by_performance=Column("f4"),  # the part of `delta` that the result did not make
+    paid=Column("f4"),  # logits of `delta` that were owed, or were advanced
+    pull=Column("f4"),  # as in CHANGE
     idle_days=Column("f4"),
     sigma_before=Column("f4"),
     peak_before=Column("f8"),
@@ -117,6 +119,8 @@ def _fill(row: Record, match: Record, seat: int, change: Record, result: int, pl
         row.delta = change.delta
         row.drift = change.drift
         row.by_performance = change.by_performance
+        row.paid = change.paid
+        row.pull = change.pull
         row.kept = change.kept
         row.kept_by_match = change.kept_by_match
         row.idle_days = change.idle_days

@@ -42,10 +42,15 @@ class Offsets(ArrayTable):
     def find(self, slot: int, term: int) -> int:
         return find_offset(self.rows, self._players.rows[slot], term)
 
-    def in_points(self, slots: Array, term: int, new_sigma: float) -> tuple[Array, Array]:
-        """These players' offsets for one context value, and their variances."""
+    def rows_of(self, slots: Array, term: int) -> Array:
+        """These players' rows for one context value, with 0 for whoever has none."""
         rows = np.zeros(len(slots), np.intp)
         _find_all(self.rows, self._players.rows, slots, term, rows)
+        return rows
+
+    def in_points(self, slots: Array, term: int, new_sigma: float) -> tuple[Array, Array]:
+        """These players' offsets for one context value, and their variances."""
+        rows = self.rows_of(slots, term)
         factor = relevance(self._terms, term)
         variances = self.rows["variance"][:, 0][rows] * SCALE**2
         variances[variances == 0] = new_sigma**2
@@ -98,6 +103,7 @@ class Offsets(ArrayTable):
         ours["variance"] = 0
         if min(variances) < 1e9:
             ours["variance"][0] = share * variances[1]
+        ours["games"] += theirs["games"]
         ours["played"] = np.fmax(ours["played"], theirs["played"])
         ours["kept"] += math.log(1 - share)
         return float(ours["kept"] - theirs["kept"] - math.log(share))

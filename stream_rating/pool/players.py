@@ -1,6 +1,8 @@
 """The table of players, whose rows of Φ are in a heap beside it, and the ways to change a player without a match."""
 
 import math
+from array import array
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from stream_rating.contract.rules import RULES
 from stream_rating.model import edits, tape
 from stream_rating.model.columns import PHI
 from stream_rating.model.compiled.dual import LANES
+from stream_rating.model.compiled.jit import fixed_types, kernel
 from stream_rating.model.rules import dense
 from stream_rating.model.state import HEAP_END, PLAYERS, Array, State, grow
 from stream_rating.pool.attempts import Attempts
@@ -32,6 +35,14 @@ def as_phi_rows(floats: Array) -> Array:
     return lines
 
 
+@fixed_types
+@kernel
+def _assign(players: Array, segments: Array, first: int, pools: Any, stamp: int) -> None:
+    for at in range(len(pools)):
+        players[first + at].pool = pools[at]
+        segments[first + at] = stamp  # a row that is new needs no copy on the tape
+
+
 class Players(ArrayTable):
     def __init__(self, pools: Array, models: Array, attempts: Attempts) -> None:
         super().__init__(PLAYERS, attempts)
@@ -41,6 +52,12 @@ class Players(ArrayTable):
     def _keep(self, rows: Array) -> None:
         self.attempts.reserve(len(rows) * self.words_to_keep)
         tape.keep_players(self.state, rows)
+
+    def add(self, pools: "array[int]") -> None:
+        """Adds a blank player to each of these pools."""
+        first = self.count
+        self.extend_to(first + len(pools))
+        _assign(self.rows, self.segments, first, pools, self.attempts.stamp)
 
     def place(self, pool: Pool, slot: int, rating: float, sigma: float) -> None:
         """Starts a player afresh, uncorrelated with anyone."""

@@ -3,7 +3,8 @@
 from array import array
 from bisect import bisect_left, insort
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,13 +20,16 @@ from stream_rating.pool.offset_log import OffsetLog
 from stream_rating.pool.offsets import Offsets
 from stream_rating.pool.players import Players
 from stream_rating.pool.pool import Pool
+from stream_rating.pool.pool_blocks import PoolBlocks
 from stream_rating.pool.profiles import NO_PROFILE, Profiles
 from stream_rating.pool.table import ArrayTable, Table, TextTable
 from stream_rating.pool.terms import Terms
+from stream_rating.pool.traits import Traits
 
 MAX_POOLS = 100_000
 MAX_POOLS_EVER = 1_000_000  # with those that were dropped, each of which keeps a row
 MAX_SLOTS = 200_000_000
+_number_of = attrgetter("number")
 _OUTLASTING_A_DROP = ("seq", "ids", "blocks", "matches", "ids_expired", "ids_inherited", "last_forget")
 
 
@@ -49,6 +53,8 @@ class Registry:
         self.profiles = Profiles(attempts)
         self.terms = Terms(attempts)
         self.offsets = Offsets(self.players, self.terms.rows, attempts)
+        self.traits = Traits(self.players, attempts)
+        self.pool_blocks = PoolBlocks(attempts)
         self.ids = IdWindow(self.state.pools, self.state.models, attempts)
         self.match_log = MatchLog(self.state, attempts)
         self.offset_log = OffsetLog(self.state, attempts)
@@ -62,6 +68,8 @@ class Registry:
             self.terms,
             self.terms.keys,
             self.offsets,
+            self.traits,
+            self.pool_blocks,
             self.ids,
             self.match_log,
             self.offset_log,
@@ -75,6 +83,7 @@ class Registry:
         self.pools: dict[str, Pool] = {}  # those that are listed
         self.kernels: set[str] = set()  # that the pools' rules have used
         self.follows_jumps = False  # whether any pool ever has
+        self.has_pool_blocks = False  # likewise
         self._presences = Counter[int]()
         self._sorted_names: list[str] | None = None
 
@@ -145,6 +154,7 @@ class Registry:
         record["matches_dropped"] = record["matches_expired"] = record["matches"]
         record["ids_dropped"] = record["ids"]
         self.terms.remove_all(pool)
+        self.pool_blocks.discard(pool)
         self.change_settings(pool, self.models[pool.name], {})
 
     def pool_names(self) -> list[str]:
@@ -183,26 +193,50 @@ class Registry:
         self.state.models[pool.number] = parameters.compile_model(model)
         self.kernels.add(pool.rule.kernel)
         self.follows_jumps |= bool(model.follow_jumps)
+        self.has_pool_blocks |= model.has_pool_block
 
     def has_rated(self, pool: str, match: str) -> bool:
         return pool in self.pools and self.ids.find(self.pools[pool].number, key_of(match)) is not None
 
-    def join(self, newcomers: Sequence[tuple[Pool, str]]) -> None:
-        """Gives each a slot in their pool."""
-        first = len(self.names)
-        end = first + len(newcomers)
+    def join(self, pools: Iterable[Pool], names: Iterable[str]) -> list[int]:
+        """Gives each newcomer a slot in their pool, and returns those. One who is named twice gets one."""
+        end = len(self.names)
+        owners: list[Pool] = []
+        joined: list[str] = []
+        self.attempts.reversals.append((_unindex_newcomers, owners, joined))
+        slots = []
+        for pool, name in zip(pools, names):  # noqa: B905, since `strict` would slow a single match
+            slot = pool.slots.setdefault(name, end)
+            slots.append(slot)
+            if slot == end:
+                pool.members.append(slot)
+                owners.append(pool)
+                joined.append(name)
+                end += 1
         if end > MAX_SLOTS:
             raise Refused("shard-full", f"The shard holds {MAX_SLOTS:,} players: rebuild with more partitions.")
-        self.players.extend_to(end)
-        self.players.rows["pool"][first:end] = [pool.number for pool, _ in newcomers]
-        self.players.segments[first:end] = self.attempts.stamp  # a row that is new needs no copy on the tape
-        self.player_names.extend([name for _, name in newcomers])
-        for slot, (pool, name) in enumerate(newcomers, first):
-            pool.slots[name] = slot
-            pool.members.append(slot)
-        self.attempts.reversals.append((_unindex_newcomers, newcomers))
+        self.players.add(array("i", map(_number_of, owners)))
+        self.player_names.extend(joined)
+        return slots
+
+    def detach(self, pool: Pool, slots: Any) -> None:
+        """Takes players and their offsets out of the whole-pool block, before something that it cannot follow."""
+        if pool.number not in self.pool_blocks.blocks:
+            return
+        slots = np.array(slots, np.intp)
+        rows = np.array([row for slot in slots.tolist() for row in self.offsets.of(slot)], np.intp)
+        slots = slots[self.players.rows["variable"][slots] != 0]
+        rows = rows[self.offsets.rows["variable"][rows] != 0]
+        variables = np.append(self.players.rows["variable"][slots], self.offsets.rows["variable"][rows])
+        if len(variables):
+            gaps = self.pool_blocks.remove(pool, variables)
+            self.players.write(slots, variable=0, owed=gaps[: len(slots)])
+            self.offsets.write(rows, variable=0)
+            self.offsets.rows["mean"][rows, 0] += gaps[len(slots) :]
 
     def erase(self, pool: Pool, slot: int) -> None:
+        self.detach(pool, [slot])
+        self.traits.erase(slot)
         self.offsets.erase(slot)
         self.players.erase(pool, slot)
         self.profiles.set(pool, slot, NO_PROFILE)
@@ -233,6 +267,8 @@ class Registry:
             if term:
                 self.terms.index(self.numbered[self.terms.rows["pool"][row]], term, row)
         self.offsets.reindex()
+        self.traits.reindex()
+        self.pool_blocks.reindex()
         self.ids.reindex()
 
     def _index_players(self) -> None:
@@ -246,8 +282,8 @@ class Registry:
             pool.slots = dict(zip(names, pool.members, strict=True))
 
 
-def _unindex_newcomers(newcomers: Sequence[tuple[Pool, str]]) -> None:
-    for pool, name in newcomers:
+def _unindex_newcomers(pools: list[Pool], names: list[str]) -> None:
+    for pool, name in zip(pools, names, strict=True):
         del pool.slots[name]
         pool.members.pop()
 

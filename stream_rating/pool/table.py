@@ -17,6 +17,7 @@ from stream_rating.pool.attempts import Attempts
 V = TypeVar("V")
 Columns = dict[str, Any]  # by name, an array or a list with a value for each row
 
+_AT_ONCE = 16_384  # rows
 CHANGED = 0  # a row's segment is this or less until the row is stored
 NOT_NEEDED = 2**31 - 1  # in place of a segment, for a row that need not be stored
 
@@ -177,7 +178,11 @@ class Log(ArrayTable):
             self.attempts.chores.add(self.drop_expired)
 
     def drop_expired(self) -> None:
-        self._keep_only(self.in_use(slice(self.count)))
+        kept = np.empty(self.count, bool)
+        for start in range(0, self.count, _AT_ONCE):  # in parts, or the working arrays would add a fifth to the log
+            part = slice(start, min(start + _AT_ONCE, self.count))
+            kept[part] = self.in_use(part)
+        self._keep_only(kept)
 
     def in_use(self, rows: Any) -> Array:
         raise NotImplementedError

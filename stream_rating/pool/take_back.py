@@ -74,7 +74,8 @@ def whole_match(registry: Registry, pool: Pool, places: Array, in_series: bool =
 
     `in_series` says that older matches will be taken back next, which must not count this one among those that wore them away.
     """
-    refunds = _undo_seats(registry, pool, places, in_series)
+    from_block = _undo_in_block(registry, pool, places)
+    refunds = _undo_seats(registry, pool, places, in_series) | from_block
     offsets = _undo_offsets(registry, pool, places, refunds, in_series)
     if pool.record["has_terms"]:
         _undo_performances(registry, places, refunds)
@@ -117,6 +118,20 @@ def _share_left(registry: Registry, seat: Record) -> float | None:
     return math.exp(min(since, 0))
 
 
+def _undo_in_block(registry: Registry, pool: Pool, places: Array) -> dict[int, float]:
+    """In a whole-pool block a result has moved other players too. Returns the refunds, if the block can take it back."""
+    if pool.number not in registry.pool_blocks.blocks:
+        return {}
+    seats = registry.match_log.rows[places]
+    seats = seats[seats["pull"] != 0]
+    variables = registry.state.players["variable"][seats["player"]]
+    is_whole = all(_share_left(registry, seat) is not None and not seat["undone"] for seat in seats)
+    if not (len(seats) and is_whole and variables.all() and len(set(variables.tolist())) == len(seats)):
+        return {}
+    moves = registry.pool_blocks.take_back(pool, variables, seats["pull"])
+    return dict(zip(seats["player"].tolist(), (moves * SCALE).tolist(), strict=True))
+
+
 def _undo_seats(registry: Registry, pool: Pool, places: Array, in_series: bool) -> dict[int, float]:
     """Takes these seats out of their players' careers. Returns, by slot, the points that undo what the result did."""
     log = registry.match_log
@@ -140,6 +155,7 @@ def _undo_seats(registry: Registry, pool: Pool, places: Array, in_series: bool) 
         elif player["kept"] == seat["kept"]:
             _undo_absence(registry, pool, seat)
         refunds[slot] -= share * (float(seat["delta"]) - float(seat["by_performance"]) + drift)
+        player["owed"] += share * seat["paid"]
         careers.take_back(player, seat, max(games - int(seat["games"]), 0))
         log.pass_over(at)
         player["games"] = max(games - 1, 0)
@@ -173,6 +189,7 @@ def _undo_offsets(
         if slot in slots and term and (row := registry.offsets.find(slot, logged["term"])):
             offset = registry.offsets.edit(row)
             offset["mean"][0] -= math.exp(min(offset["kept"] - logged["kept"], 0)) * logged["delta"] / SCALE
+            offset["games"] = max(offset["games"] - 1, 0)
             if in_series:
                 offset["kept"] -= logged["kept_by_match"]
             now[slot][term.name] = registry.offsets.points(row)

@@ -210,6 +210,7 @@ class Upgrade:
         if self._offsets:
             self._number_offsets(is_present)
         finish_loading(registry)
+        _count_games_in_contexts(registry)
         _note_cheaters(registry.match_log.rows[: registry.match_log.count])
 
     def _number_offsets(self, is_present: Array) -> None:
@@ -224,9 +225,9 @@ class Upgrade:
 
 
 def _as_duals(values: Array, derivatives: Array) -> Array:
-    duals = np.empty((len(values), LANES))
+    duals = np.zeros((len(values), LANES))
     duals[:, 0] = values
-    derivatives_of(duals)[:] = derivatives
+    derivatives_of(duals)[:, 1:] = derivatives[:, 1:]  # with none by m, there is no past tuning to catch up with
     return duals
 
 
@@ -240,8 +241,17 @@ def _phi_rows(lanes: Array, values: Array, derivatives: Array) -> Array:
     floats = np.empty(lanes.sum())
     starts = lanes.cumsum() - lanes
     floats[starts] = values
-    floats[starts[lanes > 1, None] + np.arange(1, LANES)] = np.ascontiguousarray(derivatives).view(np.float64)
+    floats[starts[lanes > 1, None] + np.arange(LANES)] = _as_duals(values[lanes > 1], derivatives)
     return floats
+
+
+def _count_games_in_contexts(registry: Registry) -> None:
+    """Format 2 did not count them, so only those that are still in the offset log are known."""
+    offsets = registry.offsets.rows[: registry.offsets.count]
+    logged = registry.offset_log.rows[: registry.offset_log.count]
+    keys = np.sort(logged["player"].astype(np.int64) << 32 | logged["term"])
+    own = offsets["player"][1:].astype(np.int64) << 32 | offsets["term"][1:]
+    offsets["games"][1:] = np.maximum(keys.searchsorted(own, "right") - keys.searchsorted(own), 1)
 
 
 def _note_cheaters(seats: Array) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stream_rating.contract.errors import quoted
+from stream_rating.model import pool_block
 from stream_rating.model.state import NOBODY, Array
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
@@ -64,11 +65,24 @@ def check_whole(registry: Registry, has_phi: bool) -> None:
     has_name = np.fromiter(map(bool, registry.names), bool, len(players))
     if (has_name != (players["pool"] != NOBODY)).any() or (has_phi and (has_name != (players["block"] != 0)).any()):
         raise Damaged("some players lack a name, a pool or a row of Φ")
+    _check_variables(registry)
     for pool in registry.numbered:
         if not len(pool.slots) == len(pool.members) == pool.record["players"]:
             raise Damaged("some players are missing")
         if pool.members and not _fits_rule(pool, players["at"][pool.members], players["width"][pool.members]):
             raise Damaged(f"the players of pool {quoted(pool.name)} do not fit its rule")
+
+
+def _check_variables(registry: Registry) -> None:
+    """Each player's, offset's and effect's variable must be inside its pool's whole-pool block."""
+    sizes = np.ones(len(registry.numbered) + 1, int)
+    for number, block in registry.pool_blocks.blocks.items():
+        sizes[number] = block.counts[pool_block.SIZE]
+    players, offsets, terms = (each.rows[: each.count] for each in (registry.players, registry.offsets, registry.terms))
+    owners = players["pool"], registry.players.rows["pool"][offsets["player"]], terms["pool"]
+    for rows, pools in zip((players, offsets, terms), owners, strict=True):
+        if ((rows["variable"] < 0) | (rows["variable"] >= sizes[pools])).any():
+            raise Damaged("a row refers to a variable that is not there")
 
 
 def _fits_rule(pool: Pool, at: Array, width: Array) -> bool:

@@ -12,9 +12,9 @@ from stream_rating.pool.table import ArrayTable, Columns, Log, Table
 
 def copy_pools(source: Registry, pools: Sequence[Pool], target: Registry) -> None:
     """The target must not have these pools. Once all are copied into it, call its `reindex`, and save it afresh."""
-    numbers: dict[
-        str, Array
-    ] = {}  # by table: each row's number in the target, or NOBODY. The last maps NOBODY to itself.
+    source.pool_blocks.write_changes()
+    # By table: each row's number in the target, or NOBODY. The last maps NOBODY to itself.
+    numbers: dict[str, Array] = {}
     for table, into in zip(source.tables, target.tables, strict=True):
         if table is source.pool_rows:
             rows = np.array([pool.number for pool in pools], np.intp)

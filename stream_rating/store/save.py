@@ -110,6 +110,7 @@ class Saver:
 
         While no event has been applied since the restore, the pieces may be committed one by one. A migration needs that.
         """
+        self._registry.pool_blocks.write_changes()
         unused = self.leftovers
         self.leftovers = {changelog: [] for changelog in CHANGELOGS}
         for name, segments in self.tables.items():

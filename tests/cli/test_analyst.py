@@ -62,8 +62,9 @@ def test_elos_scale_keeps_the_odds(command):
 
 
 def test_a_tiny_loss_is_shown_without_a_minus_sign():
-    assert rows("rate", CLUB, "--player", "ann")[1]["drift"] == pytest.approx(-0.025, abs=0.0249)
-    assert b"-0.0" not in cli("rate", CLUB, "--player", "ann").stdout
+    events = b'{"winner":"ann","loser":"bob"}\n{"type":"adjust","id":1,"player":"ann","by":-0.01}'
+    printed = cli("rate", "-", "--player", "ann", stdin=events).stdout
+    assert (printed.count(b"+0.0"), printed.count(b"-0.0")) == (3, 0)
 
 
 def test_several_players_share_a_plot_and_a_mistyped_one_gets_a_suggestion(tmp_path):

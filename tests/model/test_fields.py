@@ -54,8 +54,9 @@ def test_performance_is_the_kalman_step_on_all_of_a_team_at_once():
         rater.rate(type="seed", player=name, rating=1500, sigma=sigma)
     sure_win = {"teams": [[*"abc"], [{"rating": -1e5}]], "ranks": [1, 2]}
     changes = rater.rate(sure_win, performance=[shown, None]).changes
-    precision = np.diag((SCALE / sigmas) ** 2) + np.exp(-1) * (np.eye(3) - 1 / 3)
-    expected = np.linalg.solve(precision, np.exp(-1) * (shown - shown.mean()) / shown.std())
+    trust = 1 / (1.004 * np.e + 0.2 * (350 / SCALE) ** 2)  # the noise, and a new style with one game's drift
+    precision = np.diag((SCALE / sigmas) ** 2) + trust * (np.eye(3) - 1 / 3)
+    expected = np.linalg.solve(precision, trust * (shown - shown.mean()) / shown.std())
     assert [each.delta for each in changes] == pytest.approx(SCALE * expected)
     assert [each.sigma for each in changes] == pytest.approx(SCALE * np.linalg.inv(precision).diagonal() ** 0.5)
 
@@ -70,7 +71,7 @@ def test_the_order_of_teams_and_players_is_irrelevant(shape):
         for rater, way in zip(raters, (1, -1), strict=True):
             own = {"teams": teams[::way, ::way], "performance": performance[::way, ::way], "features": features[::way]}
             rater.rate(ranks=ranks[::way], context={"mode": mode}, **own)
-    assert in_mode(raters[0], "0") == pytest.approx(in_mode(raters[1], "0"), abs=1e-6)
+    assert in_mode(raters[0], "0") == pytest.approx(in_mode(raters[1], "0"), abs=1e-4)  # slopes have 32 bits
 
 
 def test_the_units_of_a_feature_and_of_performance_are_irrelevant():
@@ -232,7 +233,8 @@ def test_a_merge_keeps_both_accounts_offsets_and_their_matches_can_be_voided():
     )
 
     def offsets(player):
-        return np.array([in_mode(rater, mode)[player] for mode in ("x", "both", "y")]) - rater.player(player).rating
+        in_modes = [rater.player(player, context={"mode": mode}).rating for mode in ("x", "both", "y")]
+        return np.array(in_modes) - rater.player(player).rating
 
     a, b = offsets("a"), offsets("b")
     rater.rate(type="merge", id="m", player="a", into="b")

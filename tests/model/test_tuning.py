@@ -10,14 +10,15 @@ from benchmarks import ladders
 from stream_rating import Rater
 from stream_rating.analysis import experiment
 from stream_rating.analysis.simulate import Simulation, World, as_events
+from stream_rating.contract.settings import Model
 from stream_rating.model.compiled.dual import LANES, derivatives_of
-from stream_rating.model.state import ENTRANT, ETAS, SCALE
+from stream_rating.model.state import ENTRANT, ETAS, GROWTH, LN_REVERSION, SCALE
 from stream_rating.model.steps.tuning import covariance
 from tests.support import cli, data, jsonl
 from tests.support.models import EVERY_MODEL, ratings, seeded
 
 REQUIRED = {"football": 0.5480, "nfl": 0.6280, "atp": 0.6000, "atp-doubles": 0.6300, "llm-arena": 0.6485, "f1": 0.7845}
-REQUIRED |= {"atp-rich": 0.5873, "llm-arena-rich": 0.6305, "cwl": 0.6585}
+REQUIRED |= {"atp-doubles": 0.6289, "atp-rich": 0.5873, "llm-arena-rich": 0.6265, "cwl": 0.6570}
 
 
 @pytest.mark.parametrize("name", REQUIRED)
@@ -48,42 +49,62 @@ def test_real_histories_with_default_settings(name):
     )
     print(name, loss, calibration)
     assert loss <= REQUIRED[name]
-    assert calibration <= 0.02
+    counts = np.bincount((p * 10).astype(int), p * (1 - p))
+    assert calibration <= max(
+        0.02, 1.5 * np.sqrt(2 * counts / np.pi).sum() / len(p)
+    )  # a short history's is mostly chance
+
+
+def test_a_short_history_in_which_newcomers_keep_coming():
+    """Before each account's influence was bounded, these eight stretches of 3,000 matches scored 0.6299."""
+    matches = list(map(json.loads, gzip.decompress(data("atp.jsonl.gz").read_bytes()).splitlines()))
+    losses = []
+    for start in np.linspace(0, len(matches) - 3000, 8).astype(int):
+        scored = Rater().rate_many(matches[start : start + 3000]).outcomes[1500:]
+        losses += [-np.log(each.expected[np.argmin(each.ranks)]) for each in scored]
+    assert np.mean(losses) < 0.6299
 
 
 @pytest.mark.parametrize("shape", [(2, 1), (2, 5), (4, 2), (2, 20), (40, 1)], ids=str)
 @pytest.mark.parametrize("restriction", ["participants", "zero-sum"])
 @pytest.mark.parametrize("with_fields", [False, True])
-def test_every_derivative_against_finite_differences(shape, restriction, with_fields):
+def test_every_derivative_against_finite_differences(shape, restriction, with_fields, monkeypatch):
+    """A style's line and a rating's slope by an effect are taken as constants, so neither is used here."""
+    monkeypatch.setattr(Model, "has_pool_block", False)
     rng, eta = np.random.default_rng(0), np.array([-2, -8, -7, 0.3, -0.4, 0.5, 0.2, -8.0, -2.5, -0.5, 0.2])
     events = [
         {"teams": rng.permutation(np.prod(shape) + 3)[3:].reshape(shape), "ranks": rng.integers(3, size=shape[0])}
         | {"home": n % 2, "time": 1e9 + n * 5e5, "weight": 1 if n % 3 else 0.5}
         for n in range(25)
     ]
-    for event in events if with_fields else ():  # no numeric feature, whose second term takes the doubt as a constant
-        event |= {"context": {"mode": rng.integers(2)}, "performance": rng.normal(size=shape)}
-        event["features"] = [{"side": rng.choice(["blue", "red"])} for _ in range(shape[0])]
+    for event in events if with_fields else ():
+        event["context"] = {"mode": rng.integers(2)}
     if shape[0] == 2:  # last, because the running noise of margins is taken as a constant
         events[-1] |= {"ranks": [1, 2], "scores": [3, 0]}
+
+    tuned = rng.normal(size=ETAS)
+    if restriction == "zero-sum":  # these would be owed, which has too few bits for a difference
+        eta[[ENTRANT, GROWTH, LN_REVERSION]] = 0, 0, -14
 
     def duals(eta):
         rater = Rater(restriction=restriction, preset="static", margins=True)
         rater.rate(type="seed", player="first", rating=1500)
         state = rater._shard.registry.state
         state.pools["eta"][0] = eta
+        state.pools["tuned"][0, 1:] = tuned
         rater.rate_many(events)
         rows = [state.heap[player["start"] :][: player["width"]] for player in state.players]
         offsets = rater._shard.registry.offsets.rows
         found = np.concatenate([state.players["rating"], np.concatenate(rows).reshape(-1, LANES), offsets["mean"]])
         unpacked = np.column_stack([found[:, 0], derivatives_of(found)])
         unpacked[: len(state.players), 0] /= SCALE
+        unpacked[: len(state.players), 0] += state.players["owed"]
         return unpacked
 
-    directions = [eta * (np.arange(ETAS) != ENTRANT), *np.eye(ETAS)]
+    directions = [tuned, *np.eye(ETAS)]
     found = np.column_stack([(duals(eta + 1e-5 * each) - duals(eta - 1e-5 * each))[:, 0] / 2e-5 for each in directions])
     assert duals(eta)[:, 1:] == pytest.approx(found, abs=2e-5)
-    assert (abs(found).max(axis=0) > 1e-3).sum() >= 7 + with_fields * (3 if shape[1] > 1 else 1)
+    assert (abs(found).max(axis=0) > 1e-3).sum() >= 6 + with_fields
 
 
 def league(rater, matches, home_advantage=0, draws=0, seed=0):

@@ -11,7 +11,13 @@ from stream_rating.pool.board import Board
 from tests.oracle.events import events
 from tests.support.feeds import GARBAGE, mixed
 
-SETTINGS = {"void_reach": 25}
+# The pools have a sparse Φ and a whole-pool block, or else catch up as they go and by instalments.
+MODELS = [{"pools": {"b": {"preset": "static"}}}, {"pools": {"b": {"preset": "ladder", "min_delta": 8}}}]
+
+
+@pytest.fixture
+def settings(request):
+    return {"void_reach": 25, **MODELS[request.node.callspec.params["sent"] // 2 % 2]}
 
 
 @pytest.fixture(params=range(8))
@@ -44,8 +50,8 @@ def stored(rater):
     return [row for rows in parts for row in (*rows.theta, *rows.phi) if row[0] != b"C"]
 
 
-def test_the_ledger_adds_up_and_the_board_equals_it(sent):
-    rater = Rater(**SETTINGS)
+def test_the_ledger_adds_up_and_the_board_equals_it(sent, settings):
+    rater = Rater(**settings)
     ledger = {}
     for outcome in filter(None, answers_to(sent, rater)):
         for player in outcome.removed:
@@ -59,8 +65,8 @@ def test_the_ledger_adds_up_and_the_board_equals_it(sent):
         }
 
 
-def test_only_a_later_match_or_a_seed_or_a_rename_brings_back_a_forgotten_id(sent):
-    rater = Rater(**SETTINGS)
+def test_only_a_later_match_or_a_seed_or_a_rename_brings_back_a_forgotten_id(sent, settings):
+    rater = Rater(**settings)
     forgotten_at = {}
     kept_out = 0
     for event, outcome in zip(sent, answers_to(sent, rater), strict=True):
@@ -77,8 +83,8 @@ def test_only_a_later_match_or_a_seed_or_a_rename_brings_back_a_forgotten_id(sen
     assert kept_out
 
 
-def test_a_refusal_or_a_repeat_changes_no_stored_byte(sent):
-    rater = Rater(**SETTINGS)
+def test_a_refusal_or_a_repeat_changes_no_stored_byte(sent, settings):
+    rater = Rater(**settings)
     before = stored(rater)
     unchanged = 0
     for outcome in answers_to(sent, rater):
@@ -89,20 +95,20 @@ def test_a_refusal_or_a_repeat_changes_no_stored_byte(sent):
     assert unchanged > 20
 
 
-def test_events_that_are_tried_and_taken_back_leave_no_trace(sent):
-    rater = Rater(**SETTINGS)
+def test_events_that_are_tried_and_taken_back_leave_no_trace(sent, settings):
+    rater = Rater(**settings)
     outcomes = []
     for start in range(0, len(sent), 20):
         with rater._shard.registry.attempts.trial():
             rater.rate_many(random.Random(start).sample(sent, 30))
         outcomes += rater.rate_many(sent[start : start + 20]).outcomes
-    plain = Rater(**SETTINGS)
+    plain = Rater(**settings)
     assert outcomes == plain.rate_many(sent).outcomes
     assert boards_of(rater) == boards_of(plain)
 
 
-def test_a_pools_output_depends_on_no_other_pool_and_on_no_batching(sent):
-    together = Rater(**SETTINGS).rate_many(sent).outcomes
+def test_a_pools_output_depends_on_no_other_pool_and_on_no_batching(sent, settings):
+    together = Rater(**settings).rate_many(sent).outcomes
     for pool in ("a", "b"):
-        alone = answers_to([event for event in sent if event["pool"] == pool], Rater(**SETTINGS))
+        alone = answers_to([event for event in sent if event["pool"] == pool], Rater(**settings))
         assert list(filter(None, alone)) == [outcome for outcome in together if outcome.pool == pool]

@@ -115,7 +115,7 @@ def test_each_victim_gets_back_what_the_result_cost_whatever_they_showed():
         shown = [[rng.gauss(int(name[1:]) / 50, 1) for name in players[side::2]] for side in (0, 1)]
         return rater.rate(teams=[players[0::2], players[1::2]], ranks=[1, 2], performance=shown, **fields)
 
-    for _ in range(500):
+    for _ in range(20):  # so few that most victims are new, and their performance counts for much
         play(sorted(rng.sample(names[1:], 10), key=lambda name: rng.gauss(-int(name[1:]), 100)))
     victims = rng.sample(names[1:], 50)
     mates = [name for name in names[1:] if name not in victims]

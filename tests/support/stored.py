@@ -14,6 +14,12 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 TOPICS = msgspec.msgpack.decode(gzip.decompress((FOLDER / "topics.msgpack.gz").read_bytes()))
 
 
+def as_released(board):
+    """Without the fields that standings have gained since."""
+    known = EXPECTED["boards"]["old"][0].keys()
+    return [{name: value for name, value in row.items() if name in known} for row in board]
+
+
 def copy_of(name, folder):
     return shutil.copy(FOLDER / name, folder / name)
 

@@ -13,7 +13,9 @@ from stream_rating.contract.errors import RatingError
 def evaluate(
     files: options.Files,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page, with plots.")] = None,
-    peers: Annotated[bool, Option(help="Include Glicko-2, TrueSkill and OpenSkill, which are slow to tune.")] = True,
+    peers: Annotated[
+        bool, Option(help="Include the other rating packages that are installed, which are slow to tune.")
+    ] = True,
     odds: Annotated[
         str | None, Option(metavar="FIRST+[DRAW+]SECOND", help="Also score the bookmaker's odds in these columns.")
     ] = None,

@@ -75,6 +75,8 @@ def predict(
         {"team": team, "expected": expected, "win": win, "draw": draw, "loss": loss, "quality": made.quality}
         for team, expected, win, draw, loss in zip(teams, made.expected, made.win, made.draw, made.loss, strict=True)
     ]
+    if len(teams) > 2:
+        rows = [row | {"first": first} for row, first in zip(rows, made.first, strict=True)]
     show_listings([Listing(str(pool), len(rows), iter(rows), "teams")], format, 0)
 
 

@@ -81,6 +81,11 @@ def step(function: F) -> F:
     return cast(F, register_jitable(**INLINED)(function))
 
 
+def shared(function: F) -> F:
+    """A part of a kernel that is compiled once, since it is large and has many callers."""
+    return cast(F, register_jitable(**OPTIONS)(function))
+
+
 def spliced(function: F) -> F:
     """A step that returns records in a tuple, which numba can do only by splicing it into its caller."""
     return cast(F, register_jitable(inline="always", **OPTIONS)(function))

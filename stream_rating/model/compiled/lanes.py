@@ -98,6 +98,22 @@ def is_finite(_: Any, number: Any) -> Any:
     return types.boolean(DUAL), build
 
 
+@primitive
+def dot(_: Any, ours: Any, theirs: Any) -> Any:
+    """The sum of two vectors' products, lane by lane."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide, narrow = map(builder.fmul, vectors_of(builder, args[0]), vectors_of(builder, args[1]))
+        total = narrow
+        for lanes in (range(4), range(4, 8)):
+            half = builder.shuffle_vector(wide, wide, ir.VectorType(ir.IntType(32), 4)(list(lanes)))
+            total = builder.fadd(total, half)
+        a, b, c, d = (builder.extract_element(total, ir.IntType(32)(lane)) for lane in range(4))
+        return builder.fpext(builder.fadd(builder.fadd(a, b), builder.fadd(c, d)), ir.DoubleType())
+
+    return types.float64(DUAL, DUAL), build
+
+
 def _lane_by_lane(operation: Callable[[Any, Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = zip(vectors_of(builder, args[0]), vectors_of(builder, args[1]), strict=True)

@@ -10,15 +10,19 @@ from stream_rating.model.compiled.jit import kernel, step
 from stream_rating.model.state import LN_SLOPE, MARGIN, MAX_BLOCK, NOBODY, NOISE, SCALE, Array, Record, State
 from stream_rating.model.steps import (
     all_terms,
+    catching_up,
+    following,
     forecast,
     influence,
     jumps,
     likelihood,
     performance,
+    races,
     restriction,
     scales,
     terms,
     tuning,
+    whole_pool,
 )
 from stream_rating.model.steps.evidence import absorb
 from stream_rating.model.steps.game import (
@@ -46,19 +50,28 @@ def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: 
         game = line_up(state, scratch, match, seats, changes)
         eta = tuning.read(game.pool)
         _gather(state, game)
+        if game.model.tuned:
+            catching_up.catch_up_phi(game)
         for i in range(match.seats):
             forecast.drift(state, game, eta, i)
+        is_whole = False if fields is None else _prepare_players(state, game, fields)
         forecast.size_up(game, eta)
         if fields is not None:
-            all_terms.gather(state, game, fields)
+            all_terms.gather(state, game, fields, _follows(game, is_whole))
+            if whole_pool.is_given(fields):
+                whole_pool.gather_terms(game, fields, is_whole)
         if game.model.tuned:
             influence.prepare(state, game)
-        _compare(state, game, fields, scratch.vectors)
+        _compare(state, game, fields, is_whole, scratch.vectors)
         if match.weight > 0:
-            _learn(game, fields)
+            if len(game.teams) > 2:
+                races.learn_sharpness(game)
+            _learn(state, game, fields, is_whole)
             restriction.restrict(game)
             if game.model.follows_jumps:
                 jumps.follow(state, game, value(eta.variance))
+                if fields is not None:
+                    whole_pool.follow_jumps(game, fields)
         _scatter(state, game)
         forecast.note_experience(game)
         if fields is not None:
@@ -114,7 +127,25 @@ def _gather(state: State, game: Game) -> None:
 
 
 @step
-def _compare(state: State, game: Game, fields: Fields | None, vectors: Array) -> None:
+def _prepare_players(state: State, game: Game, fields: Fields) -> bool:
+    """Adds to each θ what its pool has learnt about it elsewhere. Returns whether the whole-pool block takes the match."""
+    all_terms.mark(state, game, fields)
+    is_whole = whole_pool.takes(state, game, fields)
+    if whole_pool.is_given(fields):
+        whole_pool.gather_players(state, game, fields, is_whole)
+    if _follows(game, is_whole):
+        following.catch_up(state, game, fields)
+    return is_whole
+
+
+@step
+def _follows(game: Game, is_whole: bool) -> bool:
+    """Whether ratings follow the match's effects. A whole-pool block has their covariances instead."""
+    return bool(game.match.fields > game.match.contexts and not is_whole)
+
+
+@step
+def _compare(state: State, game: Game, fields: Fields | None, is_whole: bool, vectors: Array) -> None:
     """Predicts every pair of teams from the state before the match, and notes what each result says."""
     count, weight = len(game.teams), forecast.pair_weight(game)
     for t in range(count):
@@ -123,6 +154,10 @@ def _compare(state: State, game: Game, fields: Fields | None, vectors: Array) ->
             variance = block_variance
             if fields is not None:
                 z, variance = terms.add_to_lead(game, fields, t, u, z, variance)
+                if is_whole:
+                    inside, outside = whole_pool.variances(game, fields, t, u)
+                    block_variance = constant(inside)
+                    variance = constant(inside + outside)
             g = likelihood.damping(variance)
             p, y = logistic(g * z), result(game, t, u)
             foresee(game, t, u, value(p), value(g))
@@ -140,7 +175,8 @@ def _compare(state: State, game: Game, fields: Fields | None, vectors: Array) ->
             _note(game, t, u, r, w, block_variance, weight)
             jumps.note(game, t, u, weight * value(r), weight * value(w))
             if fields is not None:
-                terms.note_pair(fields, r, w, weight)
+                precision = weight * value(w) / (1 - value(w) * value(block_variance))
+                terms.note_pair(game, fields, t, u, r, w, weight, precision)
             if game.model.tuned:
                 tuning.tune(state, game, t, u, vectors, g * z, value(p), weight)
     if game.model.tuned and weight > 0:
@@ -173,14 +209,20 @@ def _note(game: Game, t: int, u: int, r: Dual, w: Dual, variance: Dual, weight: 
 
 
 @step
-def _learn(game: Game, fields: Fields | None) -> None:
+def _learn(state: State, game: Game, fields: Fields | None, is_whole: bool) -> None:
     """Learns from the performances and then from the result, and notes the result's part in each delta."""
-    if fields is not None and performance.learn(game, fields):
-        for work in game.work:
-            work.by_result = -work.delta[0]
+    if fields is not None:
+        if is_whole:
+            whole_pool.learn(game, fields)
+            return
+        if performance.learn(state, game, fields):
+            for work in game.work:
+                work.by_result = -work.delta[0]
     _learn_result(game)
     for work in game.work:
         work.by_result += work.delta[0]
+    if fields is not None:
+        following.learn_slopes(state, game, fields)
 
 
 @step

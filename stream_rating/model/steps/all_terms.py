@@ -6,7 +6,6 @@ from stream_rating.model import tape
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import (
     LN_CONTEXT_VARIANCE,
-    Record,
     State,
 )
 from stream_rating.model.steps import contexts, effects, terms, tuning
@@ -15,20 +14,20 @@ from stream_rating.model.steps.terms import Fields
 
 
 @step
-def _first_effect(match: Record) -> int:
-    return int((match.seats + 2) * match.contexts)
-
-
-@step
-def gather(state: State, game: Game, fields: Fields) -> None:
-    match, features = game.match, _first_effect(game.match)
+def mark(state: State, game: Game, fields: Fields) -> None:
+    match = game.match
     game.pool.has_terms |= match.weight > 0 and (match.fields > 0 or match.performed)
-    new_variance = tuning.positive(game.pool, LN_CONTEXT_VARIANCE)
-    given, next_field, uses = fields.given[match.first_field :][: match.fields], match.contexts, 0
-    for field in given:
+    for field in fields.given[match.first_field :][: match.fields]:
         tape.keep(state.tape, state.ends, tape.TERM_TABLE, fields.terms, fields.term_segments, field.term)
         first = fields.terms[field.term].first
         tape.keep(state.tape, state.ends, tape.TERM_TABLE, fields.terms, fields.term_segments, first)
+
+
+@step
+def gather(state: State, game: Game, fields: Fields, are_followed: bool) -> None:
+    match, features = game.match, terms.first_effect(game.match)
+    new_variance = tuning.positive(game.pool, LN_CONTEXT_VARIANCE)
+    given, next_field, uses = fields.given[match.first_field :][: match.fields], match.contexts, 0
     fields.design[0] = features
     contexts.begin(game, fields)
     for t in range(len(game.teams)):
@@ -40,7 +39,10 @@ def gather(state: State, game: Game, fields: Fields) -> None:
             terms.use(fields, team, effects.gather(fields, features, field), field.value)
         uses = team.last_use
     for at in range(features, fields.design[0], 2):
-        effects.scale(game, fields.work[at], fields.work[at + 1], fields.terms[fields.work[at].row])
+        term = fields.terms[fields.work[at].row]
+        effects.scale(game, fields.work[at], fields.work[at + 1], term)
+        if are_followed:
+            fields.work[at].lane = term.lane
     for use in fields.uses[:uses]:
         if use.work >= features:
             use.y /= math.sqrt(fields.work[use.work].usual)
@@ -51,5 +53,5 @@ def scatter(state: State, game: Game, fields: Fields) -> None:
     contexts.scatter(state, game, fields)
     if game.match.weight == 0:
         return
-    for at in range(_first_effect(game.match), fields.design[0], 2):
+    for at in range(terms.first_effect(game.match), fields.design[0], 2):
         effects.scatter(fields.terms[fields.work[at].row], fields.work[at], fields.work[at + 1])

@@ -108,9 +108,6 @@ def _gather_offset(state: State, game: Game, fields: Fields, work: Record, i: in
 def scatter(state: State, game: Game, fields: Fields) -> None:
     """Stores what the offsets and relevances have learnt, and writes each seat's OFFSET_CHANGE rows."""
     match = game.match
-    best = worst = game.teams[0].rank
-    for team in game.teams:
-        best, worst = min(best, team.rank), max(worst, team.rank)
     for c in range(match.contexts):
         first = match.seats * match.contexts + 2 * c
         by_value, by_name = fields.work[first], fields.work[first + 1]
@@ -118,12 +115,12 @@ def scatter(state: State, game: Game, fields: Fields) -> None:
             _learn_relevance(game, fields, by_value, by_name)
         in_points = SCALE * relevance(fields.terms, by_value.row)
         for i in range(match.seats):
-            at, rank = i * match.contexts + c, game.seats[i].rank
+            at = i * match.contexts + c
             change = fields.changes[match.first_offset + at]
             change.term = by_value.row
             if game.work[i].moves:
                 _rescale(fields.work[at], 1 / by_value.usual)
-                sign = (rank == best) - 1.0 * (rank == worst) if game.model.ladder else 0.0
+                sign = game.teams[game.seats[i].team].side if game.model.ladder else 0.0
                 _scatter_offset(state.players[game.seats[i].player], game, fields, at, sign)
             change.after = fields.offsets[fields.work[at].row].mean[0] * in_points
 
@@ -146,13 +143,15 @@ def _scatter_offset(player: Record, game: Game, fields: Fields, at: int, sign: f
     match, work = game.match, fields.work[at]
     change = fields.changes[match.first_offset + at]
     if work.row == 0:
-        work.row = fields.offset_count[0]
-        fields.offset_count[0] += 1
+        work.row = fields.counts[0]
+        fields.counts[0] += 1
         new = fields.offsets[work.row]
         new.player = game.seats[at // match.contexts].player
         new.term = change.term
         new.next, player.offsets = player.offsets, work.row
     offset = fields.offsets[work.row]
+    offset.games += 1
+    offset.variable = work.variable
     change.delta = terms.learn(work, offset.mean, offset.variance, sign) * SCALE
     change.kept_by_match = kept = math.log(max(work.keeps * offset.variance[0] / work.variance[0], 1e-3))
     change.kept = offset.kept = offset.kept + kept

@@ -58,9 +58,9 @@ def scale(game: Game, work: Record, second: Record, term: Record) -> None:
 @step
 def scatter(term: Record, work: Record, second: Record) -> None:
     term.matches += 1
-    if work.squares > scales.LEAST_SQUARE:
-        terms.learn(work, term.mean, term.variance, 0.0)
-        if term.numeric:
-            terms.learn(second, term.second_mean, term.second_variance, 0.0)
-            term.usual[SPREAD], term.usual[DOUBT] = work.usual, second.usual
-            term.measured[SPREAD] = term.measured[DOUBT] = term.measured[SPREAD] + 1
+    term.variable = work.variable
+    terms.learn(work, term.mean, term.variance, 0.0)
+    if term.numeric and work.squares > scales.LEAST_SQUARE:
+        terms.learn(second, term.second_mean, term.second_variance, 0.0)
+        term.usual[SPREAD], term.usual[DOUBT] = work.usual, second.usual
+        term.measured[SPREAD] = term.measured[DOUBT] = term.measured[SPREAD] + 1

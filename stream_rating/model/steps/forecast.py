@@ -5,10 +5,12 @@ import math
 from stream_rating.model.compiled.dual import LANES, Dual, constant, exp, inverse_root, load, store, value
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import NOBODY, SCALE, Record, State
+from stream_rating.model.steps.catching_up import theta_caught_up
 from stream_rating.model.steps.game import Game, days_idle
 from stream_rating.model.steps.tuning import Eta
 
 GROWTH_GAMES = 1000
+_LAUNCH_GAMES = 3
 _SURE = 1e-12  # the variance of a stand-in with a rating
 
 
@@ -36,20 +38,27 @@ def _reversion(days: float, eta: Eta) -> Dual:
 def practice(pool: Record, model: Record, games: int) -> float:
     """The share of `growth` that a player gains by one more game.
 
-    What all of a pool's players gain together shows in no result, so a learnt growth counts only beyond the usual gain.
+    What all of a pool's players gain together shows only against newcomers. So once those stop coming, a learnt growth
+    counts only beyond the usual gain, or it would move the whole pool.
     """
-    usual = 1 / (pool["experience"] + 10) if model["relative_growth"] else 0.0
+    usual = max(1 / (pool["experience"] + 10) - pool["arriving"], 0.0) if model["relative_growth"] else 0.0
     return float(max(1 / (games + 10) - usual, 0.0)) if games < GROWTH_GAMES else 0.0
 
 
 @step
 def note_experience(game: Game) -> None:
     """Call it once the match's changes are written. The mean rests on about one game of each of the pool's players."""
-    games = movers = 0
+    pool = game.pool
+    games = movers = newcomers = 0
     for i in range(len(game.seats)):
         if game.work[i].moves:
-            games, movers = games + min(game.changes[i].games, GROWTH_GAMES), movers + 1
-    game.pool.experience += (games - movers * game.pool.experience) / max(min(game.pool.players, 1000), movers, 1)
+            games += min(game.changes[i].games, GROWTH_GAMES)
+            newcomers += game.changes[i].games == 1
+            movers += 1
+    gain = 1 / max(min(pool.players, 1000), movers, 1)
+    pool.experience += (games - movers * pool.experience) * gain
+    if pool.experience > _LAUNCH_GAMES:  # until then, newcomers are new to nobody
+        pool.arriving += (newcomers - movers * pool.arriving) * gain
 
 
 @step
@@ -60,11 +69,15 @@ def drift(state: State, game: Game, eta: Eta, i: int) -> float:
     if is_known(state, seat.player):
         player = state.players[seat.player]
         days = days_idle(player, game)
-        theta = load(player.rating, 0) - player.rating[0] + (player.rating[0] - game.model.initial) * (1 / SCALE)
+        before = (player.rating[0] - game.model.initial) * (1 / SCALE)
+        theta = load(player.rating, 0) - player.rating[0] + (before + player.owed)
+        if game.model.tuned:
+            theta = theta_caught_up(game, i, theta)
         left = _reversion(days, eta)
-        before, work.keeps = value(theta), value(left)
+        work.keeps = value(left)
         theta = theta * left + eta.growth * practice(game.pool, game.model, player.games)
         variance, shrink = _widen(load(work.phi, own), days, eta)
+        work.widened = max(value(variance) * shrink**2 - work.phi[own], 0.0)
     elif math.isnan(seat.stand_in):
         theta, variance = eta.entrant + eta.growth * practice(game.pool, game.model, 0), eta.variance
     else:

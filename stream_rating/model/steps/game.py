@@ -12,6 +12,7 @@ from stream_rating.model.compiled.jit import spliced, step
 from stream_rating.model.compiled.lanes import is_finite
 from stream_rating.model.state import (
     DAY_S,
+    FOLLOWED,
     HEAP_END,
     MAX_BLOCK,
     NOBODY,
@@ -20,13 +21,14 @@ from stream_rating.model.state import (
     SCALE,
     TAPE_END,
     TERMS,
+    TRAITS,
     Array,
     Record,
     State,
     record_type,
 )
 
-_PLAYER_WORDS = tape.room_for(PLAYERS.dtype) + MAX_BLOCK * LANES + tape.LABEL
+_PLAYER_WORDS = tape.room_for(PLAYERS.dtype) + tape.room_for(TRAITS.dtype) + MAX_BLOCK * LANES + tape.LABEL
 _OFFSET_WORDS = tape.room_for(OFFSETS.dtype)
 _TERM_WORDS = tape.room_for(TERMS.dtype)
 
@@ -34,15 +36,19 @@ _WORK = record_type(
     ("moves", "?"),  # a stored player who learns from this match
     ("share", "f8"),  # of their team's strength
     ("x", "f8"),  # their entry in the design vector at hand
-    ("block at", "i8"),
+    ("block at variable", "i8"),
     ("low high", "i8"),  # seats low to high form the block that they will leave in
-    ("drift", "f8"),
+    ("drift widened", "f8"),  # what θ and its variance have gained since their last match
+    ("rescaled", "f8"),  # the factor by which their sigma has caught up with η
+    ("owed paid", "f8"),  # what is still owed after this match, and the part of `delta` that pays what was
     ("worth", ("f8", LANES)),  # the move in each η that one unit of their allowance pays for
     ("keeps", "f8"),  # the share of their past changes that this match leaves in place
     ("theta delta", ("f8", LANES)),
     ("by_result", "f8"),  # the result's part of `delta`, or NaN if no performance had a part in it
     ("performance", "f8"),  # less their team's mean
-    ("miss own_variance", ("f8", LANES)),  # what their performance says less their θ; their variance before the match
+    ("miss precision", ("f8", LANES)),  # of their performance, less what was expected
+    ("style", ("f8", LANES)),  # at their θ
+    ("style_slope style_variance", "f8"),
     ("gain", ("f8", LANES)),  # their entry of Φx
     ("phi", ("f8", MAX_BLOCK * LANES)),  # their row, from seat `low` on
 )
@@ -50,9 +56,11 @@ _TEAM = record_type(
     ("low high order", "i8"),
     ("first_use last_use", "i8"),  # its rows of `Fields.uses`
     ("residual information", "f8"),  # the sums of r and w over its pairs
-    ("size rank score expected drawn quality", "f8"),
+    ("size rank score expected drawn quality against", "f8"),
+    ("side", "f8"),  # 1 if it is first, -1 if it is last, and 0 if it is both or neither
     ("ahead", "f8"),  # of its strength, at the iterates of an averaging rule
     ("strength variance", ("f8", LANES)),
+    ("effect_slopes effect_pulls", ("f8", FOLLOWED)),  # the derivatives of its strength and its pull by each effect
     ("precision pull", ("f8", MAX_BLOCK * LANES)),  # what the result says, against each opponent
 )
 
@@ -89,21 +97,27 @@ def line_up(state: State, scratch: Scratch, match: Record, seats: Array, changes
     game = Game(
         match, pool, model, seats[first:last], changes[first:last], scratch.work[: match.seats], teams, scratch.pairs
     )
+    best = worst = seats[first].rank
     for i in range(match.seats):
         seat = game.seats[i]
         team = teams[seat.team]
         if i == 0 or seat.team != game.seats[i - 1].team:
             team.low, team.size, team.rank, team.score = i, 0.0, seat.rank, seat.score
-            team.expected = team.drawn = team.quality = team.ahead = team.residual = team.information = 0.0
+            team.expected = team.drawn = team.quality = team.against = 0.0
+            team.ahead = team.residual = team.information = 0.0
+            best = min(best, seat.rank)
+            worst = max(worst, seat.rank)
         team.high = i + 1
         team.size += seat.weight
+    for t in range(len(teams)):
+        teams[t].side = 1.0 * (teams[t].rank == best) - 1.0 * (teams[t].rank == worst)
     for i in range(match.seats):
         seat, work = game.seats[i], game.work[i]
         work.share = seat.weight / teams[seat.team].size if model.mean_team and seat.weight else seat.weight
         work.moves = seat.player != NOBODY and seat.weight > 0 and match.weight > 0
         if seat.player != NOBODY:
             tape.keep_player(state, seat.player)
-        work.drift = 0.0
+        work.drift = work.widened = work.owed = work.paid = 0.0
         work.keeps = 1.0
         work.by_result = math.nan
     convergence.fade(pool, match.weight)
@@ -130,6 +144,10 @@ def foresee(game: Game, t: int, u: int, p: float, g: float) -> None:
     opponents = len(game.teams) - 1
     game.teams[t].expected += p / opponents
     game.teams[u].expected += (1 - p) / opponents
+    if opponents > 1 or game.match.weight == 0:
+        odds = min(max(p, 1e-15) / max(1 - p, 1e-15), 1e15)
+        game.teams[t].against += 1 / odds
+        game.teams[u].against += odds
     if len(game.pairs):
         game.pairs[0] += 1
         game.pairs[int(game.pairs[0])] = p
@@ -194,6 +212,7 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
     seat, work, change, match = game.seats[i], game.work[i], game.changes[i], game.match
     team = game.teams[seat.team]
     change.expected, change.drawn, change.quality = team.expected, team.drawn, team.quality
+    change.against = team.against
     change.team = seat.team
     change.mover = seat.player if work.moves else NOBODY
     require_finite(constant(team.expected))
@@ -208,11 +227,13 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
         change.drift, change.delta = work.drift * SCALE, work.delta[0] * SCALE
         require_finite(constant(change.drift + change.delta + work.keeps + (sigma if game.model.has_sigma else 0.0)))
         if not math.isnan(work.by_result):
-            change.by_performance = change.delta - work.by_result * SCALE
+            change.by_performance = change.delta - (work.by_result + work.paid) * SCALE
         lowest = min(game.model.floor, change.before)  # rounding must not dip below it
         restate(game.pool, player, max(change.before + change.drift + change.delta, lowest), sigma)
         game.pool.step += match.weight * abs(change.delta) / match.seats
         player.games += 1
+        player.owed = work.owed
+        change.paid = work.paid
         change.kept_by_match = kept = math.log(max(work.keeps, 1e-3))
         player.kept += kept
         if not math.isnan(match.time):  # never past the pool's clock, or a stray date would freeze the player

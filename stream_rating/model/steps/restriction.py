@@ -7,13 +7,22 @@ from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import SCALE
 from stream_rating.model.steps.game import Game
 
+# The most of what is owed that one result pays, as a share of its own delta. So a win always gives at least half its due.
+_WITH_RESULT, _AGAINST_RESULT = 1.0, 0.5
+_MOST_ADVANCE = 30 / SCALE
+
 
 @step
 def restrict(game: Game) -> None:
     if game.model.zero_sum:
         _conserve(game)
-    if game.model.ladder:
-        _keep_fair(game)
+    if game.model.zero_sum or game.model.ladder:
+        _plan_instalments(game)
+        if game.model.ladder:
+            _keep_within_limits(game)
+        _pay_instalments(game)
+    if game.model.zero_sum and game.model.ladder:
+        _balance(game)
 
 
 @step
@@ -35,28 +44,79 @@ def _conserve(game: Game) -> None:
 
 
 @step
-def _keep_fair(game: Game) -> None:
-    """For ladders: a win never lowers a rating, a loss never raises one, and none falls through the floor."""
-    best = worst = game.teams[0].rank
-    for team in game.teams:
-        best, worst = min(best, team.rank), max(worst, team.rank)
-    floor, gained, lost = (game.model.floor - game.model.initial) / SCALE, 0.0, 0.0
-    for i in range(len(game.work)):
-        work, rank = game.work[i], game.seats[i].rank
+def _limits(game: Game, level: float) -> tuple[float, float]:
+    """The least and the most that a θ may move from this level."""
+    floor = (game.model.floor - game.model.initial) / SCALE
+    return max(min(floor - level, 0.0), -game.model.max_delta), game.model.max_delta
+
+
+@step
+def _keep_within_limits(game: Game) -> None:
+    for work in game.work:
         if work.moves:
-            least = game.model.min_delta * game.match.weight * game.seats[i].weight
-            lowest = max(min(floor - work.theta[0], 0.0), -game.model.max_delta)
-            highest = max(-least, lowest) if rank == worst > best else game.model.max_delta
-            lowest = min(least, highest) if rank == best < worst else lowest
+            lowest, highest = _limits(game, work.theta[0])
             if not lowest <= work.delta[0] <= highest:
                 store(work.delta, 0, constant(lowest if work.delta[0] < lowest else highest))
             if not math.isnan(work.by_result):
                 work.by_result = min(max(work.by_result, lowest), highest)
+
+
+@step
+def _plan_instalments(game: Game) -> None:
+    """Where only results may move a rating, what would be drift is owed instead, and each result pays a part of it."""
+    total = movers = 0.0
+    for work in game.work:
+        if work.moves:
+            work.owed = work.drift
+            work.drift = 0.0
+            most = abs(work.delta[0]) * (_WITH_RESULT if work.owed * work.delta[0] > 0 else _AGAINST_RESULT)
+            work.paid = min(max(work.owed, -most), most)
+            total += work.paid
+            movers += 1
+    for work in game.work:
+        if work.moves and game.model.zero_sum:
+            work.paid -= total / movers
+
+
+@step
+def _pay_instalments(game: Game) -> None:
+    """Turns each delta from what the rule has learnt into what is published. The difference is owed."""
+    for i in range(len(game.work)):
+        work = game.work[i]
+        if work.moves:
+            delta = work.delta[0] + work.paid
+            if game.model.ladder:
+                lowest, highest = _limits(game, work.theta[0] - work.owed)
+                delta = min(max(_with_advance(game, i, delta), lowest), highest)
+            work.paid = delta - work.delta[0]
+            work.owed -= work.paid
+            work.delta[0] = delta
+
+
+@step
+def _with_advance(game: Game, i: int, delta: float) -> float:
+    """Keeps a win from lowering a rating and a loss from raising one, and brings either up to `min_delta`.
+
+    What that adds is an advance, which later results repay. The part for `min_delta` has a bound.
+    """
+    work = game.work[i]
+    side = game.teams[game.seats[i].team].side
+    if not side:
+        return delta
+    least = game.model.min_delta * game.match.weight * game.seats[i].weight
+    credit = max(max(_MOST_ADVANCE, game.model.min_delta) + side * work.owed, 0.0)
+    return float(side * max(side * delta, min(least, side * work.delta[0] + credit), 0.0) + 0.0)
+
+
+@step
+def _balance(game: Game) -> None:
+    """Makes a ladder's deltas add up to nothing again. Shrinking the larger side breaks no limit, but for `min_delta`."""
+    gained = lost = 0.0
+    for work in game.work:
+        if work.moves:
             gained += max(work.delta[0], 0.0)
             lost -= min(work.delta[0], 0.0)
-    if game.model.zero_sum:  # shrinking the larger side breaks none of these, but for `min_delta`
-        for work in game.work:
-            if work.moves and work.delta[0]:
-                store(
-                    work.delta, 0, load(work.delta, 0) * (min(gained, lost) / (gained if work.delta[0] > 0 else lost))
-                )
+    for work in game.work:
+        if work.moves and work.delta[0]:
+            share = min(gained, lost) / (gained if work.delta[0] > 0 else lost)
+            store(work.delta, 0, load(work.delta, 0) * share)

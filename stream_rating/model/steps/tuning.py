@@ -1,7 +1,7 @@
 """η, the numbers that a pool learns about itself by a stochastic Newton rule on its own prediction errors.
 
-Derivative k + 1 of a dual is by η[k]. Derivative 0 is by m, an imagined factor that scales every η but ENTRANT at once.
-It shows what the ratings would be had η always had today's value.
+Derivative k + 1 of a dual is by η[k]. Derivative 0 is by m, an imagined factor on all that tuning has done to η.
+It shows what the ratings would be had η always had today's value: see catching_up.py.
 """
 
 import math
@@ -28,7 +28,7 @@ from stream_rating.model.state import (
     State,
     as_matrices,
 )
-from stream_rating.model.steps import influence
+from stream_rating.model.steps import catching_up, influence
 from stream_rating.model.steps.game import Game, require_finite, result
 
 _UNITS = np.zeros(DERIVATIVES * LANES)  # duals with one derivative of 1
@@ -52,9 +52,9 @@ class Eta(NamedTuple):
 
 @step
 def _source(pool: Record, k: int) -> Dual:
-    """Parameter k as a dual number. Its derivative by itself is 1, and its derivative by m is its own value."""
-    source: Dual = load(_UNITS, (k + 1) * LANES) + pool.eta[k]
-    return source if k == ENTRANT else source + load(_UNITS, 0) * pool.eta[k]
+    """Parameter k as a dual number. Its derivative by itself is 1, and its derivative by m is how far it was tuned."""
+    source: Dual = load(_UNITS, (k + 1) * LANES) + load(_UNITS, 0) * pool.tuned[k + 1] + pool.eta[k]
+    return source
 
 
 @step
@@ -93,14 +93,13 @@ def tune(state: State, game: Game, t: int, u: int, vectors: Array, logit: Dual, 
     )  # each row of η's covariance P is laid out as derivatives are
     for k in range(1, count):
         add(vectors, _GAIN, pool.eta_covariance, k * DERIVATIVES, zeta[k])
-    # What η's past moves have yet to do to the ratings. Left out, the tuner winds up under matchmaking.
-    lag, spread, prior_spread = -vectors[_ZETA], 0.0, 0.0
+    spread = prior_spread = 0.0
     for k in range(count):
-        lag += 0.0 if k == ENTRANT else zeta[k] * pool.eta[k]
         spread += zeta[k] * gain[k]
         prior_spread += zeta[k] * zeta[k] * game.model.prior[k]
     evenness = p * (1 - p)
-    error = y - p - evenness * lag
+    # Offsets and effects do not catch up. If their lag were left out, the tuner would keep overcorrecting.
+    error = y - p - evenness * catching_up.lag(pool, logit)
     # Both bound the step after an upset. The second keeps it linear, so that the order of the pairs is irrelevant.
     if len(game.teams) == 2:
         curvature = max(evenness, error * error)
@@ -116,6 +115,8 @@ def tune(state: State, game: Game, t: int, u: int, vectors: Array, logit: Dual, 
     assign(vectors, _GAIN, vectors, _GAIN, root)  # on both factors, so that P stays exactly symmetric
     for k in range(count):
         pool.eta[k] += moves[k]
+        if k != ENTRANT:  # catching up with it would only move every rating alike
+            pool.tuned[k + 1] += moves[k]
         add(pool.eta_covariance, k * DERIVATIVES, vectors, _GAIN, -gain[k])
 
 

@@ -53,6 +53,8 @@ class Merge(PlayerControl, kw_only=True):
 
     def join_accounts(self, registry: Registry, pool: Pool, slot: int, target: int) -> None:
         """Weighs the two ratings by their precision or, under a rule that has no sigma, by their games."""
+        registry.detach(pool, [slot, target])
+        registry.traits.erase(target)
         theirs, ours = both = registry.state.players[[slot, target]]
         weights = both["sigma"] ** -2.0 if pool.model.keeps_variance else both["games"] + 1e-9
         shares = weights / weights.sum()

@@ -50,8 +50,7 @@ class Seed(PlayerControl, kw_only=True):
             raise self._exists()
         pool.check_size(1, newcomers=1)
         registry.list_pool(pool)
-        registry.join([(pool, self.player)])
-        slot = pool.slots[self.player]
+        (slot,) = registry.join([pool], [self.player])
         sigma = parameters.learnt(pool.record)["initial_sigma"] if self.sigma is None else self.sigma
         registry.players.place(pool, slot, self.rating or 0.0, sigma)
         registry.players.write(slot, games=self.games or 0)
@@ -62,14 +61,16 @@ class Seed(PlayerControl, kw_only=True):
         """What the event leaves out stays as it is."""
         if self.id is None:
             raise self._exists()
+        registry.detach(pool, [slot])
         old = registry.state.players[slot].copy()
         before = old["rating"][0]
         rating = before if self.rating is None else self.rating
         registry.players.place(pool, slot, rating, old["sigma"] if self.sigma is None else self.sigma)
         if self.rating is None:  # their matches still stand in the rating, and so can still be undone
-            registry.players.write(slot, kept=old["kept"])
+            registry.players.write(slot, kept=old["kept"], owed=old["owed"])
         else:
             registry.offsets.reset(slot)
+            registry.traits.erase(slot)
         if self.games is not None:
             registry.players.write(slot, games=self.games, placed_at=0)
         if self.own_time:

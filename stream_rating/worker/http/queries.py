@@ -15,6 +15,7 @@ from stream_rating.contract.ids_and_times import as_name
 from stream_rating.pipeline.balance import balance
 from stream_rating.pipeline.check import read_line_up
 from stream_rating.pipeline.decode import ignored_fields
+from stream_rating.pipeline.next_pairs import Pairing
 from stream_rating.pipeline.predict import predict
 from stream_rating.pool.board import Snapshot, View
 from stream_rating.pool.pool import Pool
@@ -30,6 +31,7 @@ from stream_rating.worker.http.requests import (
     BoardPage,
     HistoryPage,
     Names,
+    PairsQuestion,
     checked,
     context_of,
     named,
@@ -68,6 +70,7 @@ class Queries:
             web.get(POOL + "/matches/{match:[^/]+}", self._at_home(self._match)),
             web.post(POOL + "/players", self._at_home(self._players)),
             web.get(POOL + "/leaderboard", self._at_home(self._leaderboard)),
+            web.get(POOL + "/next_pairs", self._at_home(self._next_pairs)),
             web.post(POOL + "/predict", self._at_home(self._predict)),
             web.post(POOL + "/balance", self._at_home(self._balance)),
         ]
@@ -128,6 +131,15 @@ class Queries:
             answers.append(answer)
         return answers if is_list else answers[0]
 
+    async def _next_pairs(self, request: web.Request, runner: ShardRunner, name: str) -> object:
+        asked = parameters(request, PairsQuestion)
+        async with committed(runner) as registry:
+            pool = _pool(registry.pools, name)
+            if asked.focus is not None and pool.slot_of(asked.focus) is None:
+                raise _no_player(name, asked.focus)
+            pairing = Pairing(registry, pool, asked.focus)
+        return await self._boards.aside(partial(pairing.best, asked.limit))
+
     async def _balance(self, request: web.Request, runner: ShardRunner, name: str) -> object:
         body = await request.read()
         async with committed(runner) as registry:
@@ -159,7 +171,7 @@ class Queries:
                 key = name, registry.names[slot]
                 snapshot.rating[row], snapshot.games[row] = self._worker.theta[key]
                 snapshot.sigma[row] = self._worker.phi[key].sigma
-            snapshot.add_offsets(registry, pool, context)
+            snapshot.enter_context(registry, pool, context)
         board = await self._boards.of(runner, pool, seq, context)
         async with runner.query_time.turn():
             return Players(board.place(snapshot), unknown, never_seen)
@@ -196,7 +208,7 @@ class Queries:
         board = await self._boards.of(runner, pool, seq, context_of(request))
         tags = tuple(tag.partition(":")[::2] for tag in page.tag)
 
-        def read() -> Leaderboard:
+        def read() -> object:
             rows = board.select(
                 View(page.order == "conservative", page.provisional, page.active_days, tags, page.search)
             )

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from stream_rating.contract.context import as_context
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.pipeline.encode import to_json
+from stream_rating.pipeline.next_pairs import MAX_PAIRS
 
 T = TypeVar("T")
 MAX_ROWS = 1000  # players, changes or predictions in one reply
@@ -51,6 +52,11 @@ class HistoryPage(Struct):
     limit: _Limit = 100
     offset: _Offset = 0
     before: _Offset | None = None
+
+
+class PairsQuestion(Struct):
+    limit: Annotated[int, Meta(ge=0, le=MAX_PAIRS)] = 10
+    focus: _Text | None = None
 
 
 class Names(Struct, forbid_unknown_fields=True):

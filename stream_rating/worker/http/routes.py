@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from stream_rating.contract.events import Match
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.pipeline.balance import Balance, BalanceQuestion
+from stream_rating.pipeline.next_pairs import NextPairs
 from stream_rating.pipeline.predict import Prediction
 from stream_rating.worker.http.replies import (
     Description,
@@ -18,7 +19,15 @@ from stream_rating.worker.http.replies import (
     Pools,
     Repeat,
 )
-from stream_rating.worker.http.requests import BoardPage, HistoryPage, InContext, Names, NoParameters, PoolsPage
+from stream_rating.worker.http.requests import (
+    BoardPage,
+    HistoryPage,
+    InContext,
+    Names,
+    NoParameters,
+    PairsQuestion,
+    PoolsPage,
+)
 
 
 class Route(NamedTuple):
@@ -38,6 +47,7 @@ ROUTES = {
     _POOL + "/matches/{match}": Route("Get a match", (PastMatch,)),
     _POOL + "/players": Route("Get players", (Players,), InContext, (Names,)),
     _POOL + "/leaderboard": Route("Get a leaderboard", (Leaderboard, FinalBoard), BoardPage),
+    _POOL + "/next_pairs": Route("Choose pairs to compare", (NextPairs,), PairsQuestion),
     _POOL + "/predict": Route("Predict", (Prediction, list[Prediction]), InContext, (Match, list[Match])),
     _POOL + "/balance": Route("Balance teams", (Balance,), InContext, (BalanceQuestion,)),
     _POOL + "/events": Route("Send an event", (Outcome, Repeat), NoParameters, (Match, dict[str, Any])),

@@ -25,6 +25,11 @@ ASKED = {
     "/v1/pools/{pool}/matches/{match}": [("", None, 200)],
     "/v1/pools/{pool}/players": [("", {"players": ["w1", 5]}, 200)],
     "/v1/pools/{pool}/leaderboard": [("", None, 200), ("?season=s1", None, 200), ("?around=no", None, 404)],
+    "/v1/pools/{pool}/next_pairs": [
+        ("?limit=2&focus=w1", None, 200),
+        ("?focus=no", None, 404),
+        ("?limit=101", None, 400),
+    ],
     "/v1/pools/{pool}/predict": [("", DUEL, 200), ("", [DUEL], 200), ("", {}, 400)],
     "/v1/pools/{pool}/balance": [("", {"parties": ["w1", ["l1", "l2"], "new"]}, 200)],
     "/v1/pools/{pool}/events": [("", match(99, "p"), 200), ("", match(99, "p"), 200), ("", {"type": "?"}, 422)],

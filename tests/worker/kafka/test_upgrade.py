@@ -8,7 +8,7 @@ from tests.support import cli, until
 from tests.support.cluster import App
 from tests.support.documented import run_documented
 from tests.support.feeds import match
-from tests.support.stored import EXPECTED, TOPICS, copy_of, fill_topics
+from tests.support.stored import EXPECTED, TOPICS, as_released, copy_of, fill_topics
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,10 @@ def get(worker, path):
 
 
 def boards_of(worker):
-    return {pool: get(worker, f"/v1/pools/{pool}/leaderboard").get("players") for pool in EXPECTED["boards"]}
+    return {
+        pool: as_released(get(worker, f"/v1/pools/{pool}/leaderboard").get("players", ()))
+        for pool in EXPECTED["boards"]
+    }
 
 
 def test_a_migration_that_is_killed_half_way_loses_nothing(stored):
