@@ -70,6 +70,12 @@ class PoolBlocks(ArrayTable):
         _edit(block, pool_block.CLOSE_GAP, variables, moves)
         return np.asarray(moves)
 
+    def follow(self, pool: Pool, variables: Array, moves: Array) -> None:
+        """Moves all other means as they would if these variables moved so far. The caller publishes those moves."""
+        phi = self.blocks[pool.number].phi
+        among = [[phi[pool_block.place(a, b)] for b in variables.tolist()] for a in variables.tolist()]
+        self.take_back(pool, variables, np.linalg.lstsq(among, -moves, rcond=None)[0])
+
     def discard(self, pool: Pool) -> None:
         if pool.number in self.blocks:
             self.to_change(pool, 0)

@@ -76,6 +76,8 @@ def whole_match(registry: Registry, pool: Pool, places: Array, in_series: bool =
     """
     from_block = _undo_in_block(registry, pool, places)
     refunds = _undo_seats(registry, pool, places, in_series) | from_block
+    if not from_block:
+        _take_neighbours_along(registry, pool, refunds)
     offsets = _undo_offsets(registry, pool, places, refunds, in_series)
     if pool.record["has_terms"]:
         _undo_performances(registry, places, refunds)
@@ -96,6 +98,7 @@ def from_victims(registry: Registry, pool: Pool, places: Array, cheater: int, in
     if not len(victims):
         return []
     refunds = _undo_seats(registry, pool, victims, in_series)
+    _take_neighbours_along(registry, pool, refunds)
     offsets = _undo_offsets(registry, pool, victims, refunds, in_series)
     return _pay(registry, pool, refunds, offsets, pool.model.floor)
 
@@ -130,6 +133,14 @@ def _undo_in_block(registry: Registry, pool: Pool, places: Array) -> dict[int, f
         return {}
     moves = registry.pool_blocks.take_back(pool, variables, seats["pull"])
     return dict(zip(seats["player"].tolist(), (moves * SCALE).tolist(), strict=True))
+
+
+def _take_neighbours_along(registry: Registry, pool: Pool, refunds: dict[int, float]) -> None:
+    """In a whole-pool block, whoever moved with these players when they played must move back with them."""
+    variables = registry.state.players["variable"][list(refunds)]
+    if variables.any():
+        moves = np.array(list(refunds.values())) / SCALE
+        registry.pool_blocks.follow(pool, variables[variables != 0], moves[variables != 0])
 
 
 def _undo_seats(registry: Registry, pool: Pool, places: Array, in_series: bool) -> dict[int, float]:

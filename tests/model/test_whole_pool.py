@@ -165,3 +165,39 @@ def test_the_commands_boards_have_intervals_and_a_race_has_first(tmp_path):
     assert top["worst_rank"] < 3
     race = json.loads(cli("predict", "a", "b", "c", *state).stdout)
     assert sum(row["first"] for row in race) == pytest.approx(1)
+
+
+def equals_beside_an_anchor():
+    rater = Rater(preset="static")
+    rater.rate(type="seed", player="base", rating=1200, sigma=0)
+    rater.rate_arrays(["a"] * 100, ["b"] * 100, np.arange(100) % 2)
+    return rater
+
+
+@pytest.mark.parametrize(
+    ("match", "correction"),
+    [
+        ({"winner": "base", "context": {"task": "code"}}, {"type": "void", "id": 1}),
+        ({"winner": "base", "features": [{"length": 1}, {}]}, {"type": "void", "id": 1}),
+        ({"winner": "cheat"}, {"type": "refund", "id": "r", "player": "cheat"}),
+    ],
+    ids=str,
+)
+def test_whoever_moved_with_a_player_moves_back_with_them(match, correction):
+    rater = equals_beside_an_anchor()
+    rater.rate(id=1, loser="a", **match)
+    rater.rate(correction)
+    assert rater.predict(teams=[["a"], ["b"]]).expected[0] == pytest.approx(0.5, abs=0.02)
+
+
+def test_an_anchor_leaves_a_sure_seed_as_sure_as_it_was():
+    rater = equals_beside_an_anchor()
+    rater.rate(type="seed", player="sure", rating=1800, sigma=5)
+    rater.rate(winner="sure", loser="a")
+    assert rater.rate(winner="base", loser="sure").changes[1].after == pytest.approx(1800, abs=1)
+
+
+def test_a_season_reaches_what_is_not_yet_published():
+    rater = arena(["a"] * 20 + ["b"] * 50, ["b"] * 20 + ["c"] * 50)
+    rater.rate(type="season", id="s", carry=0)
+    assert rater.predict(teams=[["a"], ["b"]]).expected[0] == pytest.approx(0.5)

@@ -42,8 +42,9 @@ def theta_caught_up(game: Game, i: int, theta: Dual) -> Dual:
     """Call `catch_up_phi` first. Where the variance has shrunk, so must θ's derivatives, or they would overshoot."""
     work = game.work[i]
     theta = caught_up(game.pool, theta, _MOST_STEP * work.phi[(i - work.low) * LANES])
-    theta -= product(theta, load_lanes(_BUT_ENTRANT, 0)) * (1 - min(work.rescaled, 1.0) ** 2)
-    return theta
+    lost: Dual = product(theta, load_lanes(_BUT_ENTRANT, 0)) * (1 - min(work.rescaled, 1.0) ** 2)
+    result: Dual = theta - lost
+    return result
 
 
 @step

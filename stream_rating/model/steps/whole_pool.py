@@ -82,6 +82,10 @@ def _join(fields: Fields, work: Record, variance: float) -> None:
         kind = pool_block.ADD_NEWCOMER if work.variable == LEVEL else pool_block.ADD_PLAYER
         work.variable = free_variable(fields.block)
         _edit(fields, kind, work.variable, variance)
+        if kind == pool_block.ADD_PLAYER and fields.block.phi[place(LEVEL, LEVEL)] == 0:
+            _edit(
+                fields, pool_block.WIDEN, LEVEL, _ANCHORED
+            )  # a given rating sets the level, so no anchor may loosen it
 
 
 @step

@@ -46,7 +46,7 @@ class Season(Control):
         slots = found[:PART]
         players = registry.players
         before = players.rows["rating"][slots, 0]
-        registry.detach(pool, slots[players.rows["sigma"][slots] < sigma])
+        registry.detach(pool, slots[(players.rows["sigma"][slots] < sigma) | (carry < 1)])
         players.write(slots)
         edits.soften(registry.state, slots, carry, sigma, pool.rule.tunes_itself)
         if carries_offsets:
