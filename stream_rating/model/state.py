@@ -122,7 +122,7 @@ POOLS = Declaration(
     usual=Column(("f8", 3), 1),  # see steps/scales.py
     measured=Column(("f8", 3)),  # how many matches each usual size rests on
     experience=Column("f8"),  # the mean games of its recent matches' players
-    arriving=Column("f8"),  # the share of those who were newcomers
+    arriving=Column("f8"),  # the share of those who were newcomers, while the pool is young
     lanes=Column("u1", below=FOLLOWED + 1),  # how many effects its ratings follow
     has_terms=Column("?"),  # whether it has had a context, a feature or a performance
     # Sums over the players.

@@ -11,6 +11,7 @@ from stream_rating.model.steps.tuning import Eta
 
 GROWTH_GAMES = 1000
 _LAUNCH_GAMES = 3
+_YOUNG_POOL = 5000  # matches
 _SURE = 1e-12  # the variance of a stand-in with a rating
 
 
@@ -38,8 +39,8 @@ def _reversion(days: float, eta: Eta) -> Dual:
 def practice(pool: Record, model: Record, games: int) -> float:
     """The share of `growth` that a player gains by one more game.
 
-    What all of a pool's players gain together shows only against newcomers. So once those stop coming, a learnt growth
-    counts only beyond the usual gain, or it would move the whole pool.
+    A gain that all of a pool's players share would inflate it, so a learnt growth counts only beyond the usual gain. Only
+    a young pool that newcomers keep joining counts all of it, which is how it first learns that they are weaker.
     """
     usual = max(1 / (pool["experience"] + 10) - pool["arriving"], 0.0) if model["relative_growth"] else 0.0
     return float(max(1 / (games + 10) - usual, 0.0)) if games < GROWTH_GAMES else 0.0
@@ -53,7 +54,7 @@ def note_experience(game: Game) -> None:
     for i in range(len(game.seats)):
         if game.work[i].moves:
             games += min(game.changes[i].games, GROWTH_GAMES)
-            newcomers += game.changes[i].games == 1
+            newcomers += game.changes[i].games == 1 and game.match.number < _YOUNG_POOL
             movers += 1
     gain = 1 / max(min(pool.players, 1000), movers, 1)
     pool.experience += (games - movers * pool.experience) * gain

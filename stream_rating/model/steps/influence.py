@@ -46,6 +46,8 @@ def keep_in_range(pool: Record, model: Record, moves: Array) -> None:
         low, high = model.low[k], model.high[k]
         if k in (LN_VARIANCE, ENTRANT):
             reach = pool.arrivals * _allowance(pool) * model.prior_sd[k + 1]
+            if k == ENTRANT:
+                reach *= min(pool.arrivals / _ARRIVALS, 1.0)
             low = max(low, min(model.start[k] - reach, pool.eta[k]))
             high = min(high, max(model.start[k] + reach, pool.eta[k]))
         if not low <= pool.eta[k] + moves[k] <= high:
