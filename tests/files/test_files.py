@@ -314,7 +314,7 @@ def test_names_history_formulas_and_predictions(tmp_path):
     text = b"date,winner_id,winner_name,loser_id,loser_name\n2024-01-01,1,=cmd(),2,Bo\n2024-01-02,1,=cmd(),3,Bo\n"
     lines = cli("rate", "-", "--format", "csv", "--state", tmp_path / "state", stdin=text).stdout.decode().splitlines()
     assert (lines[0], lines[1][:20]) == (
-        "pool,rank,player,name,rating,sigma,games,provisional,wins,draws,losses,last_played,sigma_now",
+        "pool,rank,player,name,rating,sigma,games,provisional,wins,draws,losses,last_played,sigma_now,low,high",
         "default,1,1,'=cmd(),",
     )
     shown = cli("rate", "-", "--player", "=cmd()", "--plot", tmp_path / "p.png", "--format", "json", stdin=text).stdout
