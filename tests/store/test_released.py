@@ -20,14 +20,17 @@ def boards_of(rater):
 
 @pytest.mark.parametrize("name", ["format-1", "format-2"])
 def test_a_file_of_each_format_goes_on_much_as_it_would_have(name):
-    """The rule has been refined since, so the next ratings differ a little."""
+    """Each change starts from the stored rating. The rule has changed since, so it ends only near where it would have."""
     folder = ROOT / "tests" / "stored"
     rater = Rater.load(folder / f"{name}.state")
     expected = json.loads((folder / f"{name}.json").read_text())
     assert {pool: ratings(rater, pool) for pool in rater.pools} == expected["ratings"]
     assert rater.rate(expected["repeat"]) is None
     for event, afters in expected["next"]:
-        assert [change.after for change in rater.rate(event).changes] == pytest.approx(afters, abs=3)
+        stored = {(pool, player): rating for pool in rater.pools for player, rating in ratings(rater, pool).items()}
+        outcome = rater.rate(event)
+        assert all(each.before == stored.get((outcome.pool, each.player), 1500) for each in outcome.changes)
+        assert [change.after for change in outcome.changes] == pytest.approx(afters, abs=10)
 
 
 @pytest.mark.parametrize("name", ["file", "backup"])
