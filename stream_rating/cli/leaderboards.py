@@ -11,6 +11,7 @@ from stream_rating.cli.terminal import say
 from stream_rating.contract.errors import quoted
 from stream_rating.model.state import DAY_S, Array
 from stream_rating.pool.board import Board, View, blanked
+from stream_rating.pool.intervals import REACH
 from stream_rating.pool.pool import Pool, Term
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.terms import terms_of
@@ -65,7 +66,7 @@ def _learnt(registry: Registry, pool: Pool) -> list[str]:
     lines = [_tuned(pool)] if pool.model.is_tuned and pool.matches else []
     effects = sorted(registry.terms.effects(pool), key=lambda each: -abs(each["points"]) / each["sigma"])
     for each in effects[:_EFFECTS]:
-        lines.append(effect_in_words(each["feature"], each["value"], each["points"], 1.96 * each["sigma"]))
+        lines.append(effect_in_words(each["feature"], each["value"], each["points"], REACH * each["sigma"]))
     return lines
 
 
@@ -104,9 +105,8 @@ def _rows(registry: Registry, pool: Pool, board: Board, rows: Array) -> Iterator
         }
         for name in ("low", "high"):
             columns[name] = blanked(getattr(board, name)[some], np.isnan(board.sigma[some]))
-        for name, column in board.rank_ranges(board.low[some], board.high[some]).items():
-            columns[name] = blanked(column, careers["hidden"])
-        for name in ("best_rank", "worst_rank") if registry.has_pool_blocks else ():  # a CSV's pools share its columns
-            columns.setdefault(name, np.full(len(some), None))
+        if registry.has_pool_blocks:  # then every pool has these, since a CSV's pools share its columns
+            for name, column in board.rank_ranges(board.low[some], board.high[some]).items():
+                columns[name] = blanked(column, careers["hidden"])
         for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
             yield dict(zip(columns, cells, strict=True))

@@ -108,8 +108,6 @@ class Snapshot:
         by_rank = {"rank": ranks, "percentile": np.maximum(0, 100 * (total - ranks + 1) / max(total, 1))}
         by_rank |= board.rank_ranges(self.low[rows], self.high[rows])
         columns |= {name: blanked(column, ~self.is_ranked[rows]) for name, column in by_rank.items()}
-        for name in ("best_rank", "worst_rank"):
-            columns.setdefault(name, np.full(len(rows), None))
         found = []
         own = zip(self.slots[rows].tolist(), self.careers["last_played"][rows].tolist(), strict=True)
         for (slot, played), *cells in zip(own, *(column.tolist() for column in columns.values()), strict=True):
@@ -155,10 +153,11 @@ class Board(Snapshot):
         return (-self.rating).take(self.order[~self.careers["hidden"][self.order]])
 
     def rank_ranges(self, low: Array, high: Array) -> dict[str, Array]:
-        """The columns `best_rank` and `worst_rank`, for the players with these intervals. A sparse Φ cannot give them."""
-        if not self._has_rank_ranges:
-            return {}
-        best, worst = rank_ranges(low, high, self.low[self.is_ranked], self.high[self.is_ranked])
+        """The columns `best_rank` and `worst_rank`, for the players with these intervals. A sparse Φ leaves them blank."""
+        if self._has_rank_ranges:
+            best, worst = rank_ranges(low, high, self.low[self.is_ranked], self.high[self.is_ranked])
+        else:
+            best = worst = np.full(len(low), None)
         return {"best_rank": best, "worst_rank": worst}
 
     def sort(self) -> None:

@@ -26,10 +26,8 @@ def learn_sharpness(game: Game) -> None:
     """One Newton step on the log loss of the winner. Teams that share first place share the win."""
     pool = game.pool
     exponent = power(pool, len(game.teams))
-    best = math.inf
     favourite = math.inf
     for team in game.teams:
-        best = min(best, team.rank)
         favourite = min(favourite, math.log1p(team.against))
     total = mean = square = of_winners = winners = 0.0
     for team in game.teams:
@@ -38,10 +36,10 @@ def learn_sharpness(game: Game) -> None:
         total += chance
         mean += chance * ln_chance
         square += chance * ln_chance**2
-        if team.rank == best:
+        if team.side > 0:
             of_winners += ln_chance
             winners += 1
-    if winners == len(game.teams):
+    if not winners:  # all have tied
         return
     lever = math.log(len(game.teams) / 2)
     information = game.match.weight * lever**2 * (square / total - (mean / total) ** 2)

@@ -143,12 +143,18 @@ def _gather_term(fields: Fields, work: Record, row: Record, joins: bool) -> None
 def variances(game: Game, fields: Fields, t: int, u: int) -> tuple[float, float]:
     """The variance of a pair's lead that is inside the block, and the rest. `terms.add_to_lead` must have been called."""
     count, outside = _lay_out(game, fields, t, u)
+    return _variance_inside(fields, count), outside
+
+
+@step
+def _variance_inside(fields: Fields, count: int) -> float:
+    """Of the design that `_lay_out` has left in the scratch space."""
     variables, factors, _ = fields.block_scratch
     inside = 0.0
     for a in range(count):
         for b in range(count):
             inside += factors[a] * factors[b] * fields.block.phi[place(variables[a], variables[b])]
-    return max(inside, 0.0), outside
+    return max(inside, 0.0)
 
 
 @step
@@ -204,8 +210,8 @@ def learn(game: Game, fields: Fields) -> None:
 def _absorb(game: Game, fields: Fields, t: int, u: int, level: float) -> None:
     """`level` is the gap that LEVEL had before the match. The match's other variables had none."""
     terms.add_to_lead(game, fields, t, u, constant(0.0), constant(0.0))
-    variance, _ = variances(game, fields, t, u)
     count, _ = _lay_out(game, fields, t, u)
+    variance = _variance_inside(fields, count)
     variables, factors, gain = fields.block_scratch
     moved = 0.0
     for at in range(count):
