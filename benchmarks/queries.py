@@ -62,7 +62,7 @@ def boards() -> None:
     )
     registry = rater._shard.registry
     began = time.perf_counter()
-    (board := Board(registry, registry.pools["default"])).sort()
+    (board := Board.of(registry, registry.pools["default"])).sort()
     report("copying and sorting a million players", f"{time.perf_counter() - began:.2f} s")
     for view in (View(), View(tags=(("region", "1"),)), View(search="n4242"), View(search="777")):
         began = time.perf_counter()

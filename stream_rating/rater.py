@@ -7,13 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from stream_rating.contract.context import as_context
 from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.contract.events import Match
 from stream_rating.contract.ids_and_times import as_name
-from stream_rating.contract.outcomes import LINE_FIELDS, Outcome
+from stream_rating.contract.outcomes import LINE_FIELDS, STANDING_FIELDS, Outcome, RankedChange
 from stream_rating.contract.settings import GivenModels, Models
 from stream_rating.pipeline.arrays import RatedArrays, rate_arrays
 from stream_rating.pipeline.balance import Balance, balance
@@ -24,9 +25,11 @@ from stream_rating.pipeline.encode import to_json
 from stream_rating.pipeline.fixtures import fixture_rows
 from stream_rating.pipeline.next_pairs import NextPairs, Pairing
 from stream_rating.pipeline.predict import Prediction, predict
-from stream_rating.pool.board import Board, Snapshot, Standing
+from stream_rating.pool.board import Board, Order, View
 from stream_rating.pool.ledger import summed
 from stream_rating.pool.pool import Pool
+from stream_rating.pool.seasons import ListedSeason, Season
+from stream_rating.pool.snapshot import SeasonRecord, Standing, as_they_are, numbers_of
 from stream_rating.pool.terms import terms_of, unseen
 from stream_rating.store.shard import Shard
 from stream_rating.store.state_file import open_state
@@ -57,7 +60,8 @@ class Rater:
 
     def __init__(self, **settings: Any) -> None:
         self._shard = Shard.empty(Models(**settings))
-        self._board: tuple[Pool, Board] | None = None
+        self._board: tuple[object, Board] | None = None  # with what it is a board of
+        self.last_decay: Outcome | None = None  # the `decay` record, if any, that followed the latest call of `rate`
 
     def rate(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> Outcome | None:
         """Applies one event, given as a mapping or as keywords. Returns None for a repeat, and raises `Refused`.
@@ -71,13 +75,34 @@ class Rater:
         elif not MATCH_FIELDS.issuperset(fields):
             _check_keywords(fields, fields.get("type"))
         checked = read_event(as_record(fields), 0, shard.decode)
+        self.last_decay = None
         if isinstance(checked, Match):
-            return shard.rate_one(checked)
+            outcome = shard.rate_one(checked)
+            if shard.job:
+                self.last_decay = self._finish([])
+            return outcome
         with shard.registry.attempts:
             parts = shard.start(checked)
-            while shard.job:
-                parts += shard.resume()
-        return _as_one(parts) if parts else None
+            return self._finish(parts) if parts else None
+
+    def _finish(self, parts: list[Outcome]) -> Outcome:
+        while self._shard.job:
+            parts += self._shard.resume()
+        return _as_one(parts)
+
+    def preview(self, event: Mapping[str, Any] | None = None, /, **fields: Any) -> Outcome | None:
+        """Returns or raises what `rate` would, and changes nothing.
+
+        >>> rater = Rater()
+        >>> round(rater.preview(winner="ann", loser="bob").changes[0].after), rater.pools
+        (1538, [])
+        """
+        last_decay = self.last_decay
+        try:
+            with self._shard.registry.attempts.trial():
+                return self.rate(event, **fields)
+        finally:
+            self.last_decay = last_decay
 
     def rate_many(self, records: Iterable[Mapping[str, Any]]) -> Rated:
         """Applies events in order. Those that are refused are listed, and the rest still count."""
@@ -107,6 +132,7 @@ class Rater:
         found = read_frame(frame, layout, is_rated=registry.has_rated)
         with registry.ids.lasting():
             rows = run_frame(found, self._shard, outcomes.extend)
+        outcomes = [outcome for outcome in outcomes if outcome.type != "decay"]
         lines = [
             (row, outcome, change) for row, outcome in zip(rows, outcomes, strict=True) for change in outcome.changes
         ]
@@ -116,6 +142,8 @@ class Rater:
             None if own.team is None else (outcome.expected or ())[own.team] for _, outcome, own in lines
         ]
         columns |= {name: [getattr(own, name) for *_, own in lines] for name in LINE_FIELDS}
+        if any(isinstance(own, RankedChange) for *_, own in lines):
+            columns |= {name: [getattr(own.standing, name, None) for *_, own in lines] for name in STANDING_FIELDS}
         for name in sorted({name for outcome in outcomes for name in outcome.context or ()}):
             columns[f"offset_{name}"] = [(own.offsets or {}).get(name) for *_, own in lines]
         if self._shard.registry.follows_jumps:
@@ -148,6 +176,10 @@ class Rater:
 
         board = self.leaderboard(pool, context=context)
         columns = {name: [getattr(each, name) for each in board] for name in Standing.__struct_fields__}
+        seasons = columns.pop("season")
+        columns |= {
+            f"season_{name}": [getattr(each, name) for each in seasons] for name in SeasonRecord.__struct_fields__
+        }
         return as_frame(kind, columns | {"tags": [to_json(each.tags).decode() for each in board]})
 
     def rate_arrays(
@@ -173,21 +205,32 @@ class Rater:
         If any match is invalid, it raises and rates none.
         """
         columns = first, second, result, time, home, margin, context, features, performance
-        return rate_arrays(self._shard.registry, as_name(pool, "pool"), *columns)
+        return rate_arrays(self._shard, as_name(pool, "pool"), *columns)
 
     def predict(self, match: Mapping[str, Any] | None = None, /, **fields: Any) -> Prediction:
         """What is expected of a match without its result. Unknown players count as newcomers."""
         return predict(self._shard.registry, read_line_up(as_record(_merged(match or {}, fields))))
 
     def balance(
-        self, parties: Sequence[Any], teams: int = 2, *, pool: str | int = "default", context: Context = None
+        self,
+        parties: Sequence[Any],
+        teams: int | None = None,
+        *,
+        team_size: int | None = None,
+        party_feature: str | None = None,
+        pool: str | int = "default",
+        context: Context = None,
     ) -> Balance:
         """Splits parties into the fairest teams, and keeps each party whole. A party is a list of ids, or one id.
+
+        There are two teams, unless `teams` or `team_size` says otherwise. `party_feature` names the feature that counts
+        a team's players who are in a party. Raises `Refused` if the parties cannot make such teams.
 
         >>> Rater().balance([["ann", "bob"], "cy", "dee"]).teams
         [['ann', 'bob'], ['cy', 'dee']]
         """
-        question = as_record({"parties": parties, "teams": teams, "context": context})
+        sizes = {"teams": teams, "team_size": team_size}
+        question = as_record({"parties": parties, **sizes, "party_feature": party_feature, "context": context})
         return balance(self._shard.registry, as_name(pool, "pool"), question)
 
     def next_pairs(
@@ -201,21 +244,45 @@ class Rater:
         return list(self._shard.registry.pools)
 
     def leaderboard(
-        self, pool: str | int | None = None, *, limit: int | None = None, context: Context = None
+        self,
+        pool: str | int | None = None,
+        *,
+        limit: int | None = None,
+        context: Context = None,
+        order: Order | None = None,
+        tier: str | None = None,
+        tags: Mapping[str, str] | None = None,
+        min_games: int = 0,
+        during: str | int | None = None,
+        season: str | int | None = None,
     ) -> list[Standing]:
-        """Best first. `pool` may be left out while there is only one. In a `context`, ratings include the offsets."""
-        if not self._shard.registry.pools:
+        """Best first. `pool` may be left out while there is only one. In a `context`, ratings include the offsets.
+
+        `during` gives the board of the season with that id, and `season` the one that it closed. The other keywords are
+        those of a leaderboard over HTTP.
+        """
+        registry = self._shard.registry
+        if not registry.pools:
             return []
-        board = self._board_of(self._pool(pool), as_context(context))
-        return board.standings(board.order[:limit])
+        found = self._pool(pool)
+        closing = registry.seasons.closing(found, *(None if each is None else str(each) for each in (season, during)))
+        board = self._board_of(found, as_context(context), closing)
+        tagged = tuple((str(key), str(value)) for key, value in (tags or {}).items())
+        return board.standings(board.select(View(order, tags=tagged, tier=tier, min_games=min_games))[:limit])
+
+    def seasons(self, pool: str | int | None = None) -> list[ListedSeason]:
+        """A pool's seasons, oldest first, each with its `id`, `time` and `seq`."""
+        return self._shard.registry.seasons.listed(self._pool(pool))
 
     def player(self, player: str | int, pool: str | int | None = None, *, context: Context = None) -> Standing:
         """One player's standing. Raises `RatingError` if there is no such player or pool."""
         found = self._pool(pool)
         if (slot := found.slot_of(str(player))) is None:
             raise RatingError(f"Pool {quoted(found.name)} has no player {quoted(player)}.")
-        board = self._board_of(found, as_context(context))
-        return board.place(Snapshot(self._shard.registry, found, [slot], board.context))[0]
+        registry = self._shard.registry
+        asked = as_context(context)
+        own = as_they_are(registry, found, numbers_of(registry, found, np.array([slot])), asked)
+        return self._board_of(found, asked).place(own)[0]
 
     def describe(self, pool: str | int | None = None) -> dict[str, Any]:
         """A pool's counts, its newcomer, what it has learnt and how well it predicts, as `/v1/pools/{pool}` gives them."""
@@ -234,17 +301,14 @@ class Rater:
             rater._shard = state.restore(GivenModels(settings))
         return rater
 
-    def _board_of(self, pool: Pool, context: Mapping[str, str]) -> Board:
-        if (
-            not self._board
-            or self._board[0] is not pool
-            or (self._board[1].seq, self._board[1].context) != (pool.seq, context)
-        ):
+    def _board_of(self, pool: Pool, context: Mapping[str, str], closing: Season | None = None) -> Board:
+        key = pool, pool.seq, context, closing
+        if not self._board or self._board[0] != key:
             if never_seen := unseen(pool, terms_of(context)):
                 log.warning(
                     "Pool %s has never seen %s, which adds no points.", quoted(pool.name), quoted(never_seen, 300)
                 )
-            self._board = pool, Board(self._shard.registry, pool, context=context)
+            self._board = key, Board.of(self._shard.registry, pool, closing, context=context)
         return self._board[1]
 
     def _pool(self, name: str | int | None) -> Pool:

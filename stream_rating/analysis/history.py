@@ -192,6 +192,7 @@ class Recorder(Pipeline):
     def _merge(self, pool: Pool, event: Merge) -> None:
         slot = event.slot_in(pool)
         target = pool.slot_of(event.into)
+        event.check_rename(pool, slot, target)
         if target is None or target == slot:
             event.apply(self.registry, pool, 0)
             return

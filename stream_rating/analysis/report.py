@@ -11,7 +11,8 @@ from stream_rating.analysis.evaluate import OURS, Scores, for_people
 from stream_rating.analysis.history import History
 from stream_rating.contract.settings import Model
 from stream_rating.model.state import Array
-from stream_rating.pool.board import Board, Standing
+from stream_rating.pool.board import Board
+from stream_rating.pool.snapshot import Standing
 
 _LISTED, _TRACED, _POINTS = 25, 5, 500
 _HEAD = """<!doctype html>
@@ -67,7 +68,7 @@ def section(
     names: Mapping[str, str],
 ) -> str:
     registry, changes, _ = history.replay(model)
-    board = Board(registry, registry.pools[history.pool])
+    board = Board.of(registry, registry.pools[history.pool])
     leaders = [each for each in board.standings(board.order[: 2 * _LISTED]) if each.player in history.names][:_LISTED]
     best = {name: each for name, each in scores.items() if name == OURS or each.settings or each.outside}
     traces = {

@@ -24,7 +24,6 @@ from stream_rating.pipeline.warm import warm_up
 from stream_rating.pool.registry import Registry
 from stream_rating.worker.kafka.clients import BATCH_BYTES, Reader, Writer
 
-_PRESET = "static"  # the simulated skills do not change
 _MATCHES, _CHANGES = "demo.matches", "demo.changes"
 
 
@@ -32,7 +31,7 @@ class InProcess:
     where = "Rating in this process, without Kafka."
 
     def __init__(self) -> None:
-        self._pipeline = Pipeline(Registry(Models(preset=_PRESET)))
+        self._pipeline = Pipeline(Registry(Models(ranks=True)))
         warm_up(self._pipeline.registry.models)
 
     async def exchange(self, values: list[bytes]) -> list[Outcome]:
@@ -71,7 +70,7 @@ async def through_kafka() -> AsyncIterator[ThroughKafka]:
         broker.start()
         say("Starting a worker.")
         port = free_port()
-        flags = f"--broker {broker.address} --app-id demo --partitions 1 --http-port {port} --preset {_PRESET}".split()
+        flags = f"--broker {broker.address} --app-id demo --partitions 1 --http-port {port} --ranks".split()
         flags += ["--database", f"sqlite:///{folder / 'history.db'}"]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("STREAM_RATING_")}
         with (folder / "worker.log").open("wb") as log:

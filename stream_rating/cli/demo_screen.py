@@ -65,15 +65,24 @@ async def _feed(backend: InProcess | ThroughKafka, seconds: float) -> None:
 def _screen(simulation: Simulation, latest: dict[str, Change], rated: int, rate: float) -> tuple[str, Group]:
     truth = {f"p{player}": 1500 + lead for player, lead in enumerate(simulation.skill - simulation.skill.mean())}
     error = np.std([(latest[name].after if name in latest else 1500) - skill for name, skill in truth.items()])
-    leaders = sorted(latest.values(), key=lambda change: -change.after)[:10]
+    placed = [(each.standing, each) for each in latest.values() if each.standing]
+    placed.sort(key=lambda pair: -pair[0].points)
     rows = [
-        [str(rank), each.player, f"{each.after:.0f}", f"{each.sigma:.0f}", f"{truth[each.player]:.0f}", str(each.games)]
-        for rank, each in enumerate(leaders, 1)
+        [
+            str(rank),
+            each.player,
+            f"{standing.tier} {standing.division or ''}",
+            str(standing.points),
+            f"{each.after:.0f}",
+            f"{truth[each.player]:.0f}",
+            str(each.games),
+        ]
+        for rank, (standing, each) in enumerate(placed[:10], 1)
     ]
     status = f"{rated:,} matches rated, {rate:,.0f} a second; ratings are {error:.0f} points from the true skills"
     board = Table(box=None, pad_edge=False)
-    for heading in ("rank", "player", "rating", "sigma", "true skill", "games"):
-        board.add_column(heading, justify="left" if heading == "player" else "right")
+    for heading in ("rank", "player", "tier", "points", "rating", "true skill", "games"):
+        board.add_column(heading, justify="left" if heading in ("player", "tier") else "right")
     for row in rows:
         board.add_row(*(Text(printable(cell)) for cell in row))
     return status, Group(board)

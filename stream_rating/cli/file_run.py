@@ -30,9 +30,13 @@ class FileRun(ExitStack):
         self.saved = 0  # of the rated, so far
         inputs.also_refuse = self._reject
 
-    def open(self, models: GivenModels, state: Path | None, events: str | None, rejects: Path | None) -> None:
-        self._state = self.enter_context(open_state(state, write=True)) if state else None
+    def open(
+        self, models: GivenModels, state: Path | None, events: str | None, rejects: Path | None, dry_run: bool
+    ) -> None:
+        self._state = self.enter_context(open_state(state, write=not dry_run)) if state else None
         self.shard = self._state.restore(models) if self._state else Shard.empty(models.over(None))
+        if dry_run:
+            self._state = None
         self._inputs.keeps_ids = bool(state)
         self._inputs.reader.is_rated = self.shard.registry.has_rated if self.shard.registry.pools else None
         goes_on = self.shard.cursor.commit > 0  # so the earlier events cannot be made again

@@ -23,6 +23,7 @@ _FLAGS = (
     "preset",
     "rule",
     "restriction",
+    "ranks",
     "broker",
     "app_id",
     "partitions",

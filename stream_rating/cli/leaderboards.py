@@ -1,8 +1,8 @@
 """Leaderboards as listings."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,38 +10,49 @@ from stream_rating.cli.listings import Listing, with_names
 from stream_rating.cli.terminal import say
 from stream_rating.contract.errors import quoted
 from stream_rating.model.state import DAY_S, Array
-from stream_rating.pool.board import Board, View, blanked
+from stream_rating.pool.board import Board, View
 from stream_rating.pool.intervals import REACH
 from stream_rating.pool.pool import Pool, Term
 from stream_rating.pool.registry import Registry
+from stream_rating.pool.snapshot import Snapshot, blanked
+from stream_rating.pool.standings import UNPLACED
 from stream_rating.pool.terms import terms_of
 
 _PIECE = 1000
+_RESULTS = ("wins", "draws", "losses")
 _EFFECTS = 12  # the surest, for people
 
 
+class BoardWishes(NamedTuple):
+    view: View = View()
+    context: Mapping[str, str] = {}
+    with_hidden: bool = False
+    during: str | None = None  # a season's id
+
+
 def leaderboards(
-    registry: Registry,
-    names: Mapping[str, str],
-    with_hidden: bool = False,
-    context: Mapping[str, str] = {},
-    active_days: float | None = None,
+    pools: Sequence[tuple[Registry, Pool]], names: Mapping[str, str], wishes: BoardWishes
 ) -> Iterator[Listing]:
-    for pool in registry.pools.values():
-        warn_of_unseen(pool.name, pool.terms, context)
-        board = Board(registry, pool, with_hidden, context)
+    extras = set()  # groups of columns. If one pool needs them, all get them, since a CSV's pools share its columns.
+    for _, pool in pools:
+        needs = {"ranks": pool.tiers, "ranges": pool.model.has_pool_block, "seasons": pool.record["season"]}
+        extras |= {name for name, is_needed in needs.items() if is_needed}
+    for registry, pool in pools:
+        warn_of_unseen(pool.name, pool.terms, wishes.context)
+        closing = registry.seasons.closing(pool, during=wishes.during)
+        board = Board.of(registry, pool, closing, wishes.with_hidden, wishes.context)
         shown = dict(names)
         if registry.profiles.count:
             for player, slot in pool.slots.items():
                 if name := registry.profiles.of(slot).name:
                     shown[player] = name
-        rows = board.select(View(active_days=active_days))
+        rows = board.select(wishes.view)
         notes = _learnt(registry, pool)
-        if idle := len(board.slots) - len(rows):
-            notes.insert(0, f"Left out {idle:,} who did not play within {active_days:g} days of the last match.")
-        yield Listing(
-            pool.name, len(rows), with_names(_rows(registry, pool, board, rows), shown), note="\n".join(notes)
-        )
+        days = wishes.view.active_days
+        if days is not None and (idle := len(board.order) - len(rows)):
+            notes.insert(0, f"Left out {idle:,} who did not play within {days:g} days of the last match.")
+        own = extras | {"ranks"} if board.players.tiers else extras
+        yield Listing(pool.name, len(rows), with_names(_rows(pool, board, rows, own), shown), note="\n".join(notes))
 
 
 def warn_of_unseen(pool: str, terms: Collection[Term], context: Mapping[str, str]) -> None:
@@ -84,29 +95,45 @@ def _tuned(pool: Pool) -> str:
     return f"Learnt, in points: {'; '.join(parts)}."
 
 
-def _rows(registry: Registry, pool: Pool, board: Board, rows: Array) -> Iterator[dict[str, Any]]:
-    """Ranks are among these rows, and a hidden player has none."""
-    descending, sigmas_now = -board.rating[rows[~board.careers["hidden"][rows]]], board.sigmas_now(pool)
+def _rows(pool: Pool, board: Board, rows: Array, extras: Collection[str]) -> Iterator[dict[str, Any]]:
+    """Ranks are among these rows. A hidden player has none, and nor has one who is unplaced."""
+    players = board.players
+    descending = np.sort(-players.score[rows[players.is_ranked[rows]]].astype(float))
+    sigmas_now = board.sigmas_now(pool)
     for start in range(0, len(rows), _PIECE):
         some = rows[start : start + _PIECE]
-        careers = {name: column[some] for name, column in board.careers.items()}
-        ranks = descending.searchsorted(-board.rating[some]) + 1
-        days = np.where(careers["last_played"] == 0, np.nan, careers["last_played"] // DAY_S).astype("M8[D]")
+        numbers = {name: column[some] for name, column in players.numbers.items()}
+        is_unranked = ~players.is_ranked[some]
+        has_no_sigma = np.isnan(players.sigma[some])
+        days = np.where(numbers["last_played"] == 0, np.nan, numbers["last_played"] // DAY_S).astype("M8[D]")
         columns = {
-            "rank": blanked(ranks, careers["hidden"]),
-            "player": np.array([registry.names[slot] for slot in board.slots[some].tolist()], object),
-            "rating": board.rating[some],
-            "sigma": blanked(board.sigma[some], np.isnan(board.sigma[some])),
-            "games": board.games[some],
-            "provisional": board.is_provisional(some),
-            **dict(zip(("wins", "draws", "losses"), careers["results"].T, strict=True)),
-            "last_played": blanked(days.astype(str), np.isnat(days)),
-            "sigma_now": blanked(sigmas_now[some], np.isnan(sigmas_now[some])),
+            "rank": blanked(descending.searchsorted(-players.score[some].astype(float)) + 1, is_unranked),
+            "player": np.array([players.names[slot] for slot in numbers["player"].tolist()], object),
         }
-        for name in ("low", "high"):
-            columns[name] = blanked(getattr(board, name)[some], np.isnan(board.sigma[some]))
-        if registry.has_pool_blocks:  # then every pool has these, since a CSV's pools share its columns
-            for name, column in board.rank_ranges(board.low[some], board.high[some]).items():
-                columns[name] = blanked(column, careers["hidden"])
+        if "ranks" in extras:
+            columns |= _points(players, numbers["points"])
+        columns |= {
+            "rating": players.rating[some],
+            "sigma": blanked(players.sigma[some], has_no_sigma),
+            "games": players.games[some],
+            "provisional": players.provisional[some],
+            **dict(zip(_RESULTS, numbers["results"].T, strict=True)),
+            "last_played": blanked(days.astype(str), np.isnat(days)),
+            "sigma_now": blanked(sigmas_now[some], has_no_sigma),
+            "low": blanked(players.low[some], has_no_sigma),
+            "high": blanked(players.high[some], has_no_sigma),
+        }
+        if "ranges" in extras:
+            for name, column in board.rank_ranges(players.low[some], players.high[some]).items():
+                columns[name] = blanked(column, is_unranked)
+        if "seasons" in extras:
+            columns["season_games"] = numbers["season_results"].sum(axis=1)
+            columns |= {f"season_{name}": own for name, own in zip(_RESULTS, numbers["season_results"].T, strict=True)}
         for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
             yield dict(zip(columns, cells, strict=True))
+
+
+def _points(players: Snapshot, points: Array) -> dict[str, Array]:
+    shown = blanked(points, points == UNPLACED)
+    labels = np.array([players.tiers.label_of(each) if players.tiers else (None, None) for each in shown], object)
+    return {"points": shown, "tier": labels[:, 0], "division": labels[:, 1]}

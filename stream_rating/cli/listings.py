@@ -19,6 +19,7 @@ _PIECE = 5000  # rows that are formatted at a time
 _POINTS = {"rating", "sigma", "low", "high", "before", "after", "sigma_now"}
 _SPREADS = {"sigma", "sigma_now", "drift", "delta"}  # which have no origin
 _CHANGES = {"drift", "delta"}
+_OF_RANKS = {"points", "gained", "tier", "division"}  # which a table leaves out if they are empty
 
 
 class Listing(NamedTuple):
@@ -56,6 +57,7 @@ def _print(listing: Listing, top: int, gap: str) -> None:
     write(f"{gap}{printable(listing.pool)}: {listing.total:,} {listing.noun}{more}\n".encode())
     if rows := list(islice(listing.rows, top or None)):
         names = sorted(rows[0], key=lambda name: name == "provisional")  # a mark that most rows lack goes last
+        names = [name for name in names if name not in _OF_RANKS or any(row[name] is not None for row in rows)]
         columns = [[row[name] for row in rows] for name in names]
         left = [at for at, column in enumerate(columns) if str in set(map(type, column))]
         headings = ["" if name == "provisional" else name.replace("_", " ") for name in names]

@@ -31,6 +31,7 @@ Rule = Annotated[
     str | None,
     Option(metavar="NAME", help="semi-optimal (the default), optimal, elo, robbins-monro, glicko or thurstone."),
 ]
+Ranks = Annotated[bool | None, Option("--ranks", help="Keep points and tiers beside the ratings.")]
 Restriction = Annotated[str | None, Option(metavar="NAME", help="Who may move: participants, zero-sum or none.")]
 Broker = Annotated[str | None, Option(metavar="HOST:PORT", help="Kafka's brokers, with commas between them.")]
 AppId = Annotated[str | None, Option(metavar="NAME", help="Names the topics and the group (stream-rating).")]

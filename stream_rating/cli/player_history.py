@@ -11,7 +11,7 @@ import numpy as np
 from stream_rating.cli.listings import Listing, time_in_words
 from stream_rating.cli.options import check_picture
 from stream_rating.contract.errors import RatingError, first_few, quoted
-from stream_rating.contract.outcomes import Outcome
+from stream_rating.contract.outcomes import STANDING_FIELDS, Outcome, RankedChange
 from stream_rating.model.state import ELO_UNIT
 from stream_rating.pool.registry import Registry
 
@@ -59,6 +59,8 @@ class Follower:
                     "against": first_few(others, 3),
                 }
                 numbers = {name: getattr(own, name) for name in ("before", "drift", "delta", "after", "sigma")}
+                if isinstance(own, RankedChange):
+                    numbers |= {name: getattr(own.standing, name, None) for name in STANDING_FIELDS}
                 self._rows.setdefault((outcome.pool, own.player), []).append(row | numbers)
 
     def listings(self, registry: Registry) -> Iterator[Listing]:
@@ -68,11 +70,12 @@ class Follower:
             raise RatingError(
                 f"No event that was rated in this run changed {quoted(player)}.{did_you_mean(player, known)}"
             )
+        has_ranks = any("points" in row for rows in self._rows.values() for row in rows)
+        extra = STANDING_FIELDS if has_ranks else ()
         for (pool, player), rows in self._rows.items():
             who = {"player": self._names.get(player, player)} if len(self._players) > 1 else {}
-            yield Listing(
-                pool, len(rows), iter([who | row | {"time": time_in_words(row["time"])} for row in rows]), "changes"
-            )
+            shown: list[dict[str, Any]] = [who | row | {name: row.get(name) for name in extra} for row in rows]
+            yield Listing(pool, len(rows), (row | {"time": time_in_words(row["time"])} for row in shown), "changes")
 
     def plot(self, path: Path, pivots: Mapping[str, float] | None) -> None:
         """With a pivot for each pool, it is drawn on Elo's scale."""

@@ -1,27 +1,36 @@
 """Sends a command's events to a live app, and tells what became of them."""
 
 import asyncio
+import math
+import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 import msgspec
 
 from stream_rating.cli.terminal import printable, say, write
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError, Refused, quoted
-from stream_rating.contract.outcomes import Outcome
+from stream_rating.contract.outcomes import Change, Outcome
 from stream_rating.files.lines import Line
 from stream_rating.pipeline.check import read_event
 from stream_rating.pipeline.controls.base import Control
+from stream_rating.pipeline.core import Sent
+from stream_rating.pipeline.encode import encode_outcomes
 from stream_rating.pool.registry import Registry
 from stream_rating.store.schema import THETA
+from stream_rating.store.shard import Shard
 from stream_rating.worker.kafka.clients import ENVELOPE_BYTES
 from stream_rating.worker.kafka.connection import client_options
-from stream_rating.worker.kafka.export import stored_shards
+from stream_rating.worker.kafka.export import stored_shards, whole_shard
 from stream_rating.worker.kafka.send import sending
-from stream_rating.worker.kafka.topics import Topics, topics_of
+from stream_rating.worker.kafka.topics import Topics, home_of, topics_of
+from stream_rating.worker.transaction import REPEAT
 
 PATIENCE_S = 60  # without any receipt
 _SHOWN = 10  # of one event's changes
+_A_REPEAT = "a repeat, which changed nothing"
 Refuse = Callable[[Line, Refused], None]
 
 
@@ -58,6 +67,36 @@ async def send_lines(
             say(f"Warning: no worker of {app} is running, so they wait there. Check --app-id, or start one.")
 
 
+async def preview_lines(
+    deployment: Deployment, batches: Iterator[Sequence[Line]], refuse: Refuse, all_pools: bool
+) -> None:
+    """Applies the events in order to a copy of the app's state. Each record is printed, and said in words."""
+    async with topics_of(deployment, client_options(deployment)) as topics:
+        await topics.find(topics.changelogs[THETA])
+        everywhere = await _stored(topics) if all_pools else None
+        copies: dict[int, Shard] = {}
+        for line in chain.from_iterable(batches):
+            for pool, value in _addressed(line, everywhere, sys.maxsize, refuse, wait=True):
+                home = home_of(pool, topics.shards)
+                if home not in copies:
+                    copies[home] = await whole_shard(topics, home)
+                _try(copies[home], line, pool, value, refuse)
+    say("That was a dry run: nothing was sent.")
+
+
+def _try(shard: Shard, line: Line, pool: str, value: bytes, refuse: Refuse) -> None:
+    outcomes: list[Outcome] = []
+    step = shard.run([Sent(value, int(time.time() * 1000))], outcomes.extend, math.inf)
+    for _, refusal in step.refusals:
+        refuse(line, refusal)
+    if step.repeats:
+        write(REPEAT + b"\n")
+        say(_about(line, pool, _A_REPEAT))
+    if outcomes:
+        write(encode_outcomes(outcomes))
+        say(_about(line, pool, _described(outcomes[0])))
+
+
 async def _stored(topics: Topics) -> list[Registry]:
     await topics.find(topics.changelogs[THETA])
     return [registry async for registry in stored_shards(topics, range(topics.shards))]
@@ -89,17 +128,33 @@ def _tell(line: Line, pool: str, receipt: bytes, refuse: Refuse) -> None:
     if "reason" in answer:
         refuse(line, Refused(answer["reason"], answer["message"]))
         return
-    text = "a repeat, which changed nothing" if answer.get("repeat") else _described(msgspec.convert(answer, Outcome))
-    write(printable(f"{line.file}, line {line.line}, pool {quoted(pool)}: {text}.").encode() + b"\n")
+    text = _A_REPEAT if answer.get("repeat") else _described(msgspec.convert(answer, Outcome))
+    write(printable(_about(line, pool, text)).encode() + b"\n")
+
+
+def _about(line: Line, pool: str, text: str) -> str:
+    return f"{line.file}, line {line.line}, pool {quoted(pool)}: {text}."
+
+
+def _in_words(change: Change) -> str:
+    text = f"{change.player} {change.after - change.before:+.1f} to {change.after:.1f}"
+    if standing := change.standing:
+        tier = f"{standing.tier} {standing.division or ''}".strip()
+        text += f", {standing.gained:+} to {standing.points} points in {tier}"
+    return text
 
 
 def _described(outcome: Outcome) -> str:
-    parts = [f"{each.player} {each.after - each.before:+.1f} to {each.after:.1f}" for each in outcome.changes[:_SHOWN]]
+    parts = list(map(_in_words, outcome.changes[:_SHOWN]))
     if len(outcome.changes) > _SHOWN or outcome.more:
         parts.append("and more")
     if outcome.removed:
         parts.append(f"removed {', '.join(outcome.removed[:_SHOWN])}")
-    if not outcome.found:
+    if outcome.newcomers:
+        parts.append(f"added new players to the pool: {', '.join(outcome.newcomers[:_SHOWN])}")
+    if not outcome.found and outcome.profile:
+        parts.append("this player has yet to play, and the profile waits for them")
+    elif not outcome.found:
         parts.append("no such match was found, and one with this id will now be refused")
     if outcome.unreached:
         parts.append(f"{outcome.unreached:,} more matches could not be reached")

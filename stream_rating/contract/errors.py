@@ -25,7 +25,15 @@ REASONS = (
         "unknown-player",
         "not-finite",
     ),  # given the state
-    *("unknown-match", "out-of-reach", "unsupported", "too-many-pools", "shard-full", "pool-full"),  # past a limit
+    *(
+        "unknown-match",
+        "unknown-season",
+        "out-of-reach",
+        "unsupported",
+        "too-many-pools",
+        "shard-full",
+        "pool-full",
+    ),  # past a limit
 )
 
 

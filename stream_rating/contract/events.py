@@ -78,6 +78,7 @@ class Match(Event):
     context: GivenContext = None
     features: GivenFeatures = None
     performance: GivenPerformance = None
+    forfeits: list[int] | None = None
 
     hints: ClassVar[Mapping[str, str]] = {  # what to tell a sender who gets a field wrong
         "teams": 'give two or more lists of player ids or stand-ins, such as [["ann"],["bob",{"rating":1200}]]',
@@ -87,6 +88,7 @@ class Match(Event):
         "loser": "give a player id or a list of them",
         "draw": "give true or false",
         "home": "give the index of a team, counting from 0",
+        "forfeits": "give the indexes of the teams that quit, counting from 0",
         "weight": "give a number from 0 to 1",
         "weights": "give a number from 0 to 1 for each player, shaped as `teams`",
         "context": f'give up to {MAX_CONTEXT} names with a text each, such as {{"mode":"control"}}',

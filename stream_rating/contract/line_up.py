@@ -34,6 +34,12 @@ def check_line_up(match: Match) -> None:
         raise invalid("home", "names no team")
     if match.weights is not None and list(map(len, match.weights)) != list(map(len, teams)):
         raise invalid("weights", "does not match the teams")
+    if match.forfeits is not None:
+        match.forfeits = sorted(set(match.forfeits)) or None
+        if not all(0 <= team < len(teams) for team in match.forfeits or ()):
+            raise invalid("forfeits", "names no team")
+        if winner is not None and match.forfeits == [0] and not match.draw:
+            raise Refused("invalid-field", "`forfeits` names the `winner`, who is team 0: the `loser` is team 1.")
 
 
 def _tidy_players(teams: Teams) -> None:
@@ -55,13 +61,19 @@ def check_result(match: Match) -> None:
     if match.ranks is None:
         if scores is not None:
             match.ranks = ranks_by(scores)
-        elif match.draw:
+        elif match.draw or count - len(match.forfeits or ()) < 2:
             match.ranks = [1] * count
         else:
             raise Refused("no-result", "The match has no result: give `ranks` or `scores`.")
     elif len(match.ranks) != count:
         raise invalid("ranks", f"has {len(match.ranks)} entries for {count} teams")
-    if match.draw and len(set(match.ranks)) > 1:
+    finished = match.ranks
+    if match.forfeits:
+        quitters = set(match.forfeits)
+        finished = [rank for team, rank in enumerate(match.ranks) if team not in quitters]
+        last = max(finished, default=0) + 1
+        match.ranks = [last if team in quitters else rank for team, rank in enumerate(match.ranks)]
+    if match.draw and len(set(finished)) > 1:
         raise Refused("invalid-field", "`draw` is true, but the result is no tie: drop one of them.")
 
 

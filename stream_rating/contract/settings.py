@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.ranks import Ranks, laid_over, switched
 from stream_rating.contract.rules import RULES, RuleSpec
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ class Model(BaseModel):
     epoch: Annotated[int, Field(ge=1, le=2**31)] = 1
     id_window: Annotated[int, Field(ge=1, le=MAX_WINDOW)] = 1_000_000
     void_reach: Annotated[int, Field(ge=0, le=MAX_WINDOW)] = 1_000_000
+    seasons_kept: Annotated[int, Field(ge=0, le=1000)] = 12
+    ranks: Annotated[Ranks | None, BeforeValidator(switched)] = None
 
     # Each pins one of the numbers that a pool would otherwise learn.
     initial_sigma: Annotated[float, Field(ge=1, le=5000)] | None = None
@@ -125,6 +128,8 @@ class Model(BaseModel):
             raise ValueError("min_delta must not be above max_delta")
         if self.floor is not None and (self.preset != "ladder" or self.floor > self.initial):
             raise ValueError("floor needs the preset ladder, and must not be above the initial rating")
+        if self.ranks and self.ranks.tiers[0][1] >= self.initial:
+            raise ValueError("points start near the initial rating, so the lowest of the tiers must start below it")
         return self
 
     def beyond_the_defaults(self) -> dict[str, Any]:
@@ -176,7 +181,7 @@ class Models:
     ) -> None:
         self.default = validated(Model, shared).resolved()
         self.named = {
-            str(name): validated(Model, {**shared, **own}, f" of pool {quoted(name)}").resolved()
+            str(name): validated(Model, laid_over(shared, own), f" of pool {quoted(name)}").resolved()
             for name, own in (pools or {}).items()
         }
         self.allowed = _allowed(allowed_pools)
@@ -207,7 +212,8 @@ class Models:
                 for name, value in shared.items()
                 if getattr(self[pool], name) == getattr(self.default, name)
             }
-            named[pool] = overridden(self[pool], followed | dict(by_pool.get(pool, {})), f" of pool {quoted(pool)}")
+            own = laid_over(followed, by_pool.get(pool, {}))
+            named[pool] = overridden(self[pool], own, f" of pool {quoted(pool)}")
         return Models.of(default, named, allowed)
 
     def allows(self, pool: str) -> bool:
@@ -240,7 +246,7 @@ def overridden(model: Model, settings: Mapping[str, Any], where: str = "") -> Mo
     if not settings:
         return model
     chosen = {"rule": model.rule, "preset": model.preset, **model.beyond_the_defaults()}
-    return validated(Model, chosen | dict(settings), where).resolved()
+    return validated(Model, laid_over(chosen, settings), where).resolved()
 
 
 def changed_settings(stored: Model, wanted: Model, pool: str) -> list[str]:
@@ -258,7 +264,10 @@ def changed_settings(stored: Model, wanted: Model, pool: str) -> list[str]:
 
 def differences(old: Model, new: Model) -> list[str]:
     """Describes each setting that differs, such as `floor from 1000.0 to None`."""
-    return [f"{name} from {value} to {getattr(new, name)}" for name, value in old if value != getattr(new, name)]
+    wanted = new.model_dump()
+    return [
+        f"{name} from {value} to {wanted[name]}" for name, value in old.model_dump().items() if value != wanted[name]
+    ]
 
 
 @lru_cache(maxsize=256)

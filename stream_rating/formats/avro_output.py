@@ -13,8 +13,14 @@ if TYPE_CHECKING:
     from stream_rating.formats.schema_registry import SchemaRegistry
 
 _FREE_FORM = ("meta", "settings", "profile")  # Avro has no type for any JSON, so these are JSON text
-_LEFT_OUT_IF = {"more": False, "found": True, "unreached": 0}
-_ALWAYS_PRESENT = ("id", "time", "team", "sigma")  # the other fields are left out of the JSON when they are null
+_LEFT_OUT_IF = {"more": False, "found": True, "unreached": 0, "hidden": False, "placed": False}
+_ALWAYS_PRESENT = (
+    "id",
+    "time",
+    "team",
+    "sigma",
+    "division",
+)  # the other fields are left out of the JSON when they are null
 
 
 def avro_writer(registry: "SchemaRegistry", topic: str, kind: str) -> Callable[[bytes], bytes]:
@@ -39,12 +45,12 @@ def avro_writer(registry: "SchemaRegistry", topic: str, kind: str) -> Callable[[
 
 def as_in_json(record: dict[str, Any]) -> dict[str, Any]:
     """A change record that was read from Avro, as it would have been written in JSON."""
-    record = _without_nulls(record) | {"changes": list(map(_without_nulls, record["changes"]))}
-    for name, default in _LEFT_OUT_IF.items():
-        if record.get(name) == default:
-            del record[name]
+    record = _without_defaults(record) | {"changes": list(map(_without_defaults, record["changes"]))}
+    for line in record["changes"]:
+        if "standing" in line:
+            line["standing"] = _without_defaults(line["standing"])
     return record | {name: msgspec.json.decode(record[name]) for name in _FREE_FORM if name in record}
 
 
-def _without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: own for name, own in fields.items() if own is not None or name in _ALWAYS_PRESENT}
+def _without_defaults(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: own for name, own in fields.items() if own != _LEFT_OUT_IF.get(name) or name in _ALWAYS_PRESENT}

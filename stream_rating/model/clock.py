@@ -61,6 +61,13 @@ def _go_back(pool: Record, time: float) -> None:
         pool.stray_until = -math.inf
 
 
+def is_in_doubt(pool: Record, time: float, stamp: float) -> bool:
+    """Whether the clock has just leapt to a date that neither a second match nor its record's timestamp bears out."""
+    if pool["strikes"] != _UNCONFIRMED:
+        return False
+    return bool(time > stamp + DAY_S if stamp else time - pool["leapt_from"] > STRAY_S)
+
+
 def undo_leap(pool: Record, time: float) -> None:
     """Takes the clock back to before its leap to this time, if no match has followed that leap yet."""
     if pool["strikes"] and pool["latest"] == time:

@@ -45,6 +45,25 @@ def withdraw(state: State, slot: int) -> None:
     state.pools[player.pool].players -= 1
 
 
+@kernel
+def reinstate(state: State, slot: int) -> None:
+    """Adds a player to their pool's sums again."""
+    player = state.players[slot]
+    pool = state.pools[player.pool]
+    pool.players += 1
+    pool.rating_sum += player.rating[0]
+    pool.sigma_sum += player.sigma
+    pool.variance_sum += player.sigma * player.sigma
+
+
+@kernel
+def set_phi(state: State, slot: int, floats: Array) -> None:
+    player = state.players[slot]
+    make_room(state, player, len(floats))
+    for k in range(len(floats)):
+        state.heap[player.start + k] = floats[k]
+
+
 @step
 def _carried(state: State, player: Record, carry: float) -> float:
     initial = state.models[player.pool].initial

@@ -98,6 +98,13 @@ def compile_model(model: Model) -> Record:
     record["professional_games"] = model.professional_games or 0
     record["exponent"] = model.exponent or 0
     record["draw_margin"] = (model.draw_margin or 0) / SCALE
+    record["tier_starts"] = np.iinfo(np.int32).max
+    if ranks := model.ranks:
+        record["ranked"] = True
+        record["rank_step"] = ranks.step
+        record["shield"] = ranks.shield
+        record["rival_limit"] = ranks.rival_steps * ranks.step
+        record["tier_starts"][: len(ranks.tiers)] = [start for _, start in ranks.tiers]
     pins = _pins(model)
     for k, each in enumerate(_TUNABLES):
         start = each.unit.to_eta(pins[each.setting]) if each.setting in pins else each.start

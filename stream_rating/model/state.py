@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_rating.contract.ranks import MAX_TIERS
 from stream_rating.model.columns import NOBODY as NOBODY
 from stream_rating.model.columns import PHI, Column, Declaration, Packing, reference
 from stream_rating.model.columns import Array as Array
@@ -73,6 +74,7 @@ PLAYERS = Declaration(
     influence=Column(("i2", DERIVATIVES)),  # see steps/influence.py
     offsets=Column("i4", stored_in=None),  # the first of their rows in OFFSETS, or 0
     traits=Column("i4", stored_in=None),  # their row in TRAITS, or 0
+    standing=Column("i4", stored_in=None),  # their row in pool/standings.py, or 0
     variable=Column("i2"),  # theirs in a whole-pool block, or 0
     # The Φ row, as far as the diagonal: `width` floats, with the player's own variance at index `at`.
     block=Column("i8", stored_in=PHI),  # 0 until a rule first sees the player, and NOBODY until they have a Φ row
@@ -99,11 +101,16 @@ POOLS = Declaration(
     ids=Column("i8"),
     blocks=Column("i8"),
     arrivals=Column("i8"),
+    season=Column("i4"),
+    undo_rows=Column("i8"),  # see pool/images.py
     # Marks in those counts.
     matches_expired=Column("i8"),  # so many can never be undone, even if `void_reach` is raised
     ids_expired=Column("i8"),  # so many are never remembered, even if `id_window` is raised
     ids_dropped=Column("i8"),  # so many came before the pool was last dropped
     ids_inherited=Column("i8"),  # so many have an earlier release's digests
+    season_matches=Column("i8"),  # so many matches came before its latest season
+    boards_expired=Column("i4"),  # the boards that so many seasons closed are gone, even if `seasons_kept` is raised
+    undo_expired=Column("i8"),
     # The clock: see clock.py.
     latest=Column("f8", math.nan),
     leapt_from=Column("f8", -math.inf),  # the time before its last leap
@@ -112,6 +119,9 @@ POOLS = Declaration(
     newest=Column("f8", -math.inf),  # a match before this time is late
     stray_until=Column("f8", -math.inf),  # dates up to this were strays, so no time has passed since them
     last_forget=Column("f8", -math.inf),  # a match before this time may name a player who has since been forgotten
+    season_start=Column("f8", -math.inf),
+    decay_began=Column("f8", -math.inf),  # in days since 1970
+    decayed_to=Column("f8", -math.inf),
     # What it has learnt.
     eta=Column(("f8", ETAS)),
     eta_covariance=Column(("f8", ETAS * DERIVATIVES), packing=Packing(_as_triangles, _from_triangles)),
@@ -192,6 +202,9 @@ MODEL = record_type(
     ("mean_team zero_sum ladder static margins tuned restricted outer_product averaging", "?"),
     ("has_sigma reads_fields relative_growth follows_jumps", "?"),
     ("momentum k k_professional exponent draw_margin", "f8"),
+    ("ranked", "?"),
+    ("rank_step shield rival_limit", "i4"),
+    ("tier_starts", ("i4", MAX_TIERS + 1)),  # those that are left over are out of reach
     ("start prior low high", ("f8", ETAS)),  # of η
     ("prior_sd", ("f8", DERIVATIVES)),  # laid out as derivatives are, and held to 1e-9 to 1
 )
@@ -211,18 +224,24 @@ MATCH = record_type(
     # Filled in by admission.
     ("verdict", "i1"),
     ("predates_forget", "?"),  # it is dated before the pool's last `forget`
+    ("predates_season", "?"),
     ("clock", "f8"),
     ("seq number serial", "i8"),  # the match's place in its pool's outcomes and matches, and in the shard's ids
     ("first_offset", "i4"),  # where its OFFSET_CHANGE rows start
 )
-SEAT = record_type(("player team", "i4"), ("weight rank score stand_in performance", "f8"))
+SEAT = record_type(
+    ("player team", "i4"),
+    ("weight rank score stand_in performance", "f8"),
+    ("forfeits", "?"),
+    ("unscored", "?"),  # it is played for no points, since it amends a game that was not
+)
 
 # Out: a row for each seat.
 CHANGE = record_type(
     ("team", "i4"),
     ("before drift delta after sigma", "f8"),
     ("games", "i8"),
-    ("provisional", "?"),
+    ("provisional hidden", "?"),
     ("mover", "i4"),  # the slot, or NOBODY if the match left no mark on one
     ("expected kept", "f8"),
     ("by_performance", "f8"),  # the part of `delta` that the result did not make

@@ -90,6 +90,19 @@ def keep_players(state: State, slots: Array) -> None:
 
 @fixed_types
 @kernel
+def find_copies(tape: Array, start: int, end: int, table: int, found: Array) -> int:
+    """Lists where one table's copies end in this part of the tape, newest first, and returns how many there are."""
+    count = 0
+    while end > start:
+        if tape[end - LABEL] == table:
+            found[count] = end - LABEL
+            count += 1
+        end -= LABEL + int(tape[end - LABEL + 2])
+    return count
+
+
+@fixed_types
+@kernel
 def rewind(tape: Array, start: int, end: int, table: int, words: Array, segments: Array) -> None:
     """Puts back one table's rows from this part of the tape, newest first."""
     while end > start:

@@ -52,7 +52,7 @@ def admit(registry: Registry, batch: MatchBatch) -> tuple[LeftOut, int]:
     return left_out, late
 
 
-def admit_amendment(registry: Registry, batch: MatchBatch, serial: int, seq: int) -> None:
+def admit_amendment(registry: Registry, batch: MatchBatch, serial: int, seq: int, predates_season: bool) -> None:
     """For the one match that an amendment gives. It takes the first one's `seq`, and does not move the pool's clock."""
     (pool,) = batch.pools
     record = registry.pool_rows.edit(pool.number)
@@ -65,6 +65,7 @@ def admit_amendment(registry: Registry, batch: MatchBatch, serial: int, seq: int
     match["serial"] = serial
     match["seq"] = seq
     _give_time(record, match)
+    match["predates_season"] = predates_season
 
 
 def admit_prediction(registry: Registry, batch: MatchBatch) -> None:
@@ -176,6 +177,7 @@ def _stamp(match: Record) -> float:
 def _give_time(pool: Record, match: Record) -> None:
     """A match that has no time takes the pool's."""
     match["predates_forget"] = match["time"] < pool["last_forget"]
+    match["predates_season"] = match["time"] < pool["season_start"]
     match["clock"] = pool["latest"]
     if math.isnan(match["time"]):
         match["time"] = pool["latest"]

@@ -1,6 +1,6 @@
 """Matches that come as arrays. They are checked as columns, and enter the pipeline as a `MatchBatch`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +13,10 @@ from stream_rating.model.state import MATCH, NOBODY, SEAT, Array
 from stream_rating.pipeline.admit import admit
 from stream_rating.pipeline.array_fields import ArrayFields
 from stream_rating.pipeline.batch import MatchBatch
-from stream_rating.pipeline.rate import ChangeBatch, rate
-from stream_rating.pipeline.resolve import resolve
-from stream_rating.pool.registry import Registry
+from stream_rating.pipeline.controls.decay import begins_a_day
+from stream_rating.pipeline.core import Pipeline
+from stream_rating.pipeline.rate import ChangeBatch
+from stream_rating.pool.pool import Pool
 
 _CHUNK_SEATS = 1 << 14  # so that the columns stay in the processor's cache
 
@@ -30,7 +31,7 @@ class RatedArrays(NamedTuple):
 
 
 def rate_arrays(
-    registry: Registry,
+    pipeline: Pipeline,
     name: str,
     first: ArrayLike,
     second: ArrayLike,
@@ -43,6 +44,7 @@ def rate_arrays(
     performance: ArrayLike | None,
 ) -> RatedArrays:
     """Rates all of the matches or, if one is refused, none."""
+    registry = pipeline.registry
     registry.models.check_allowed(name)
     names, entries, first_size = _number_players(first, second)
     count, size = entries.shape
@@ -64,9 +66,8 @@ def rate_arrays(
         matches, seats = _blank_rows(pool.number, step, first_size, size)
         # One batch takes each chunk in turn, so that its names and terms are looked up only once.
         batch = MatchBatch([pool], matches, seats, entries, names, [pool] * len(names), [], fields.given(pool))
-        for start in range(0, count, step):
-            part = slice(start, min(start + step, count))
-            length = part.stop - start
+        for part in _chunks(pool, times, step):
+            length = part.stop - part.start
             batch.matches = matches[:length]
             batch.matches["home"] = homes[part]
             batch.matches["time"] = times[part]
@@ -75,8 +76,19 @@ def rate_arrays(
             batch.seats = seats[:length].ravel()
             batch.entries = entries[part].ravel()
             fields.add_to(batch, part)
-            _copy_out(_rate_chunk(registry, batch, start), rated, part)
+            _copy_out(_rate_chunk(pipeline, batch, part.start), rated, part)
     return rated
+
+
+def _chunks(pool: Pool, times: Array, most: int) -> Iterator[slice]:
+    """Each must be rated before the next is asked for. A match that may make decay due is a chunk by itself."""
+    start = 0
+    while start < len(times):
+        end = min(start + most, len(times))
+        if pool.decay and len(firsts := np.flatnonzero(begins_a_day(pool, times[start:end]))):
+            end = start + max(int(firsts[0]), 1)
+        yield slice(start, end)
+        start = end
 
 
 def _blank_rows(pool: int, count: int, first_size: int, size: int) -> tuple[Array, Array]:
@@ -94,13 +106,15 @@ def _blank_rows(pool: int, count: int, first_size: int, size: int) -> tuple[Arra
     return matches, seats
 
 
-def _rate_chunk(registry: Registry, batch: MatchBatch, start: int) -> ChangeBatch:
+def _rate_chunk(pipeline: Pipeline, batch: MatchBatch, start: int) -> ChangeBatch:
     years = batch.pools[0].model.max_gap
-    left_out, _ = admit(registry, batch)
+    left_out, _ = admit(pipeline.registry, batch)
     if left_out:  # they have no ids, so only a time can be at fault
         raise _wrong("time", start + min(left_out), f"a time within {years:g} years of the pool's latest")
-    resolve(registry, batch)
-    return rate(registry, batch)
+    rated = pipeline.rate_batch(batch)
+    while pipeline.job:
+        pipeline.resume()
+    return rated
 
 
 def _copy_out(chunk: ChangeBatch, rated: RatedArrays, part: slice) -> None:

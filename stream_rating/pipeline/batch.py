@@ -70,7 +70,7 @@ def from_events(events: list[Match], pools: list[Pool], stamps_ms: Iterable[int]
         results += match.ranks or ()
         if match.scores is not None:
             results += match.scores
-        if match.weights or match.context or match.features or match.performance:
+        if match.weights or match.context or match.features or match.performance or match.forfeits:
             are_plain = False
         rows += _match_row(
             pool.number,
@@ -89,6 +89,7 @@ def from_events(events: list[Match], pools: list[Pool], stamps_ms: Iterable[int]
     _lay_out(matches, array("i", sizes), array("d", results), batch.seats)
     if not are_plain:
         _add_weights(batch)
+        _add_forfeits(batch)
         _add_fields(batch)
     return batch
 
@@ -126,6 +127,14 @@ def _add_weights(batch: MatchBatch) -> None:
             weights = list(chain.from_iterable(match.weights))
             first = batch.matches["first"][at]
             batch.seats["weight"][first : first + len(weights)] = weights
+
+
+def _add_forfeits(batch: MatchBatch) -> None:
+    for at, match in enumerate(batch.events):
+        if match.forfeits:
+            row = batch.matches[at]
+            seats = batch.seats[row["first"] : row["first"] + row["seats"]]
+            seats["forfeits"] = np.isin(seats["team"], match.forfeits)
 
 
 def _add_fields(batch: MatchBatch) -> None:
@@ -186,6 +195,8 @@ def digest(match: Match) -> int:
         content += _encode(match.weights)
     if has_fields(match):
         content += _encode_sorted((match.context, match.features, match.performance))
+    if match.forfeits:
+        content += b"forfeits" + _encode(match.forfeits)
     return xxh3_64_intdigest(content) | 1
 
 

@@ -44,7 +44,7 @@ def check(event: Match | Control, timestamp_ms: int = 0, played: bool = True) ->
         event.time = from_timestamp(timestamp_ms)
     if isinstance(event, Match):
         check_line_up(event)
-        if played and (event.winner is None or event.scores is not None):
+        if played and (event.winner is None or event.scores is not None or event.forfeits):
             check_result(event)
         if event.context is not None or event.features is not None or event.performance is not None:
             check_fields(event)

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
+from xxhash import xxh3_64_intdigest
 
 from stream_rating.contract.errors import Refused, TryAgain, quoted
 from stream_rating.contract.events import Match
@@ -20,12 +21,13 @@ from stream_rating.pipeline import cost
 from stream_rating.pipeline.admit import admit
 from stream_rating.pipeline.batch import MatchBatch, from_events
 from stream_rating.pipeline.check import read_event
-from stream_rating.pipeline.controls import CONTROLS
+from stream_rating.pipeline.controls import JOBS, decay
 from stream_rating.pipeline.controls.base import Control, Effect, Job, unknown_pool
 from stream_rating.pipeline.decode import Decoder
 from stream_rating.pipeline.outcomes import SURELY_SMALL, as_outcomes, in_pieces
-from stream_rating.pipeline.rate import not_finite, rate
+from stream_rating.pipeline.rate import ChangeBatch, not_finite, rate
 from stream_rating.pipeline.resolve import resolve
+from stream_rating.pool import ledger, undo_log
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -65,6 +67,7 @@ class Step:
     repeats: list[int] = field(default_factory=list)
     refusals: list[tuple[int, Refused]] = field(default_factory=list)
     forwards: list[tuple[int, str]] = field(default_factory=list)  # each with its pool, which another shard has
+    journal_fields: dict[int, dict[str, Any]] = field(default_factory=dict)  # see `Control.journal_fields`
     waits_for: TryAgain | None = None  # why the next record could not be transformed yet
 
     def refuse(self, place: int, refusal: Refused) -> None:
@@ -130,14 +133,22 @@ class Pipeline:
                     elif isinstance(event, Match):
                         if pool is None or len(event.teams) > 2 or pool.rule.dense or pool.number in blocks:
                             spent += self._prepare_for(event, pool, end_batch)
+                        begins_a_day = (pool is None or pool.decay) and self._begins_a_day(event, pool)
+                        if begins_a_day:
+                            end_batch()
                         waiting.matches.append(event)
                         waiting.stamps.append(record.timestamp)
                         waiting.places.append(place)
+                        if begins_a_day:
+                            end_batch()
+                            spent += self._work_on_job(step, emit, budget - spent)
                     else:
                         end_batch()
                         outcomes = self.start(event)
                         if not outcomes:
                             step.repeats.append(place)
+                        elif fields := event.journal_fields():
+                            step.journal_fields[place] = fields
                         spent += self._emit_control(outcomes, step, emit)
                         spent += self._work_on_job(step, emit, budget - spent)
                 except Refused as refusal:
@@ -161,6 +172,13 @@ class Pipeline:
             return cost.beyond_its_bytes(match, rule, 0)
         block = self.registry.pool_blocks.blocks.get(pool.number)
         return cost.beyond_its_bytes(match, rule, len(pool.slots), len(block.gaps) if block else 0)
+
+    def _begins_a_day(self, match: Match, pool: Pool | None) -> bool:
+        """Whether decay may be due after this match, which must then be alone in its batch."""
+        if pool is None:
+            ranks = self.registry.models[match.pool].ranks
+            return bool(ranks and ranks.decay)
+        return match.time is not None and bool(decay.begins_a_day(pool, match.time.timestamp()))
 
     def _rate_or_halve(self, waiting: _Waiting, step: Step, emit: Emit) -> None:
         """A refusal after admission takes back its whole batch, which is then halved until the cause stands alone."""
@@ -192,12 +210,26 @@ class Pipeline:
             emit(outcomes)
 
     def _rate_admitted(self, batch: MatchBatch, needs_outcomes: bool) -> list[Outcome]:
-        resolve(self.registry, batch)
-        rated = rate(self.registry, batch)
+        rated = self.rate_batch(batch)
         # Whether a match is refused must not depend on who reads the outcomes, so a large one's is made in any case.
         if needs_outcomes or batch.matches["seats"].max() > SURELY_SMALL:
             return as_outcomes(self.registry, rated)
         return []
+
+    def rate_batch(self, batch: MatchBatch) -> ChangeBatch:
+        """Resolves and rates admitted matches. Afterwards there is a `job`, if they have made decay due."""
+        registry = self.registry
+        pool = batch.pools[0]
+        resolve(registry, batch)
+        due = decay.due_after(registry, batch) if pool.decay and len(batch.matches) == 1 else None
+        rated = rate(registry, batch)
+        if due and len(due.losses(registry, pool, 0)[0]):
+            self._set_job(Job(due))
+        return rated
+
+    def _set_job(self, job: Job | None) -> None:
+        self.registry.attempts.reversals.append((setattr, self, "job", self.job))
+        self.job = job
 
     def rate_one(self, match: Match) -> Outcome | None:
         """A batch of one, without the bookkeeping of a step. Returns None for a repeat, and raises `Refused`."""
@@ -223,9 +255,7 @@ class Pipeline:
             if not pool.is_listed and event.needs_pool():
                 raise unknown_pool(pool)
             event.time = event.time or pool.latest
-            outcomes = self._apply_part(Job(event), pool)
-            event.remember(registry, pool)
-            return outcomes
+            return self._apply_part(Job(event), pool)
 
     def resume(self) -> list[Outcome]:
         """Applies the next part of the job."""
@@ -242,8 +272,22 @@ class Pipeline:
                 return self._outcomes_of(job.event, pool, Effect())
 
     def _apply_part(self, job: Job, pool: Pool) -> list[Outcome]:
-        self.registry.pool_rows.write(pool.number)
-        return self._outcomes_of(job.event, pool, self._effect_of(job, pool))
+        registry = self.registry
+        event: Control = job.event
+        standings = registry.standings.count
+        counts = registry.undo_log.counts()
+        registry.pool_rows.write(pool.number)
+        effect = self._effect_of(job, pool)
+        if registry.has_standings and effect.changes:
+            effect = effect._replace(changes=ledger.with_standings(registry, pool, effect.changes, standings))
+        outcomes = self._outcomes_of(event, pool, effect)
+        if not job.resume_at:
+            event.remember(registry, pool)
+        if event.type in undo_log.KINDS:
+            name = xxh3_64_intdigest(f"{event.type} {event.digest()} {event.id}".encode())
+            seqs = range(outcomes[0].seq, outcomes[-1].seq + 1)
+            registry.undo_log.record(pool, counts, event.type, name, seqs, bool(job.resume_at), effect.merged)
+        return outcomes
 
     def _effect_of(self, job: Job, pool: Pool) -> Effect:
         """A `History` overrides this, to correct the matches that it has gathered."""
@@ -253,8 +297,7 @@ class Pipeline:
     def _outcomes_of(self, event: Control, pool: Pool, effect: Effect) -> list[Outcome]:
         if not all(math.isfinite(line.after + (line.sigma or 0)) for line in effect.changes):
             raise not_finite()
-        self.registry.attempts.reversals.append((setattr, self, "job", self.job))
-        self.job = None if effect.resume_at is None else Job(event, effect.resume_at)
+        self._set_job(None if effect.resume_at is None else Job(event, effect.resume_at))
         whole = Outcome(
             v=1,
             type=event.type or "",
@@ -286,10 +329,10 @@ class Pipeline:
         spent = 0
         for outcome in outcomes:
             step.controls += 1
-            step.unmatched_voids += not outcome.found
+            step.unmatched_voids += outcome.type == "void" and not outcome.found
             if emit:
                 emit([outcome])
-            kind = CONTROLS[outcome.type]
+            kind = JOBS[outcome.type]
             scanned = kind.log_scans * self.registry.match_log.count
             spent += kind.cost + scanned // cost.ROWS_SCANNED + cost.LINE * len(outcome.changes)
         return spent

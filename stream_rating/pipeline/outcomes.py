@@ -7,16 +7,19 @@ from msgspec.structs import replace
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import MAX_OUTCOME_BYTES, Teams
 from stream_rating.contract.ids_and_times import from_seconds
-from stream_rating.contract.outcomes import LINE_FIELDS, Change, Outcome
+from stream_rating.contract.outcomes import LINE_FIELDS, Change, Outcome, RankedChange, Why
 from stream_rating.model.state import CHANGE, MATCH, NOBODY, Array, row_format
 from stream_rating.pipeline.encode import encode_outcome
 from stream_rating.pipeline.rate import ChangeBatch
+from stream_rating.pool.ledger import standing_change
+from stream_rating.pool.points import POINT_CHANGE
 from stream_rating.pool.registry import Registry
 
 SURELY_SMALL = 100  # lines. So many fit in a record, whatever their names and contexts.
 _match_rows = row_format(MATCH, "time", "teams", "first", "seats", "seq").iter_unpack
 _offset_rows = row_format(MATCH, "first", "seats", "first_field", "contexts", "first_offset").iter_unpack
-_change_rows = row_format(CHANGE, *LINE_FIELDS[1:]).iter_unpack
+_change_rows = row_format(CHANGE, *LINE_FIELDS[1:], "hidden").iter_unpack
+_point_rows = row_format(POINT_CHANGE, "ranked", "placed", "points", "gained").iter_unpack
 
 
 def as_outcomes(registry: Registry, rated: ChangeBatch) -> list[Outcome]:
@@ -43,6 +46,8 @@ def as_outcomes(registry: Registry, rated: ChangeBatch) -> list[Outcome]:
         )  # fmt: skip
         if match.context and pool.rule.reads_fields:
             outcome.context = match.context
+        if match.forfeits:
+            outcome.forfeits = match.forfeits
         if len(own) > SURELY_SMALL:
             check_fits(outcome)
         outcomes.append(outcome)
@@ -60,11 +65,23 @@ def _by_team(by_seat: list[float], teams: Teams) -> list[float]:
 
 def _lines(registry: Registry, rated: ChangeBatch) -> list[Change]:
     """A line for each seat, with those of stand-ins and of matches that were left out too."""
-    rows = zip(rated.batch.names, _change_rows(rated.changes.tobytes()))
-    lines = [
-        Change(player, team, before, drift, delta, after, sigma, games, provisional)
-        for player, (team, before, drift, delta, after, sigma, games, provisional) in rows
-    ]
+    batch = rated.batch
+    rows = _change_rows(rated.changes.tobytes())
+    if rated.point_changes is None:
+        lines = [
+            Change(player, team, before, drift, delta, after, sigma, games, provisional, hidden)
+            for player, (team, before, drift, delta, after, sigma, games, provisional, hidden) in zip(batch.names, rows)
+        ]
+    else:
+        moves = _point_rows(rated.point_changes.tobytes())
+        lines = [
+            RankedChange(player, *row, standing_change(pool.tiers, points, gained, placed))  # type: ignore[call-arg]
+            if is_ranked
+            else Change(player, *row)
+            for player, pool, row, (is_ranked, placed, points, gained) in zip(
+                batch.names, batch.name_pools, rows, moves
+            )
+        ]
     if "scalar" in registry.kernels:
         for line in lines:
             if line.sigma != line.sigma:
@@ -74,7 +91,19 @@ def _lines(registry: Registry, rated: ChangeBatch) -> list[Change]:
             lines[at].surprise = float(rated.changes["surprise"][at])
     if rated.offset_changes is not None:
         _add_offsets(registry, rated, lines, rated.offset_changes)
+        _add_reasons(rated, lines)
     return lines
+
+
+def _add_reasons(rated: ChangeBatch, lines: list[Change]) -> None:
+    """Splits each delta of a match whose `performance` was used."""
+    parts = rated.changes["by_performance"].tolist()
+    performed = rated.batch.matches[rated.batch.matches["performed"]]
+    for first, seats in zip(performed["first"].tolist(), performed["seats"].tolist()):
+        own = parts[first : first + seats]
+        if any(own):
+            for line, part in zip(lines[first : first + seats], own):
+                line.why = Why(line.delta - part, part)
 
 
 def _add_offsets(registry: Registry, rated: ChangeBatch, lines: list[Change], offset_changes: Array) -> None:

@@ -1,5 +1,6 @@
 """What is expected of a match that is yet to be played, and what is at stake in it. Nothing here changes the state."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from stream_rating.contract.context import as_context
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import Match, StandIn
-from stream_rating.model.state import Array
+from stream_rating.model.state import MARGIN, SPREAD, Array
 from stream_rating.model.steps import races
 from stream_rating.pipeline.admit import admit_prediction
 from stream_rating.pipeline.batch import from_events
@@ -17,18 +18,27 @@ from stream_rating.pipeline.rate import ChangeBatch, rate
 from stream_rating.pipeline.resolve import resolve
 from stream_rating.pool.pool import Pool, Term
 from stream_rating.pool.registry import Registry
+from stream_rating.pool.standings import UNPLACED
 from stream_rating.pool.terms import terms_of, unseen
 
 _GUEST = StandIn()
 
 
+class PointsAtStake(Struct):
+    win: int
+    draw: int
+    loss: int
+
+
 class Stake(Struct):
-    """The delta that each result would give one player."""
+    """The delta that each result would give one player, and the points, if they are placed."""
 
     player: str
     win: float
     draw: float
     loss: float
+    points: PointsAtStake | None
+    leaves_out: list[str]  # the fields that would change the delta in this pool. The points never depend on them.
 
 
 class Prediction(Struct):
@@ -48,7 +58,7 @@ class Prediction(Struct):
 def predict(registry: Registry, match: Match, context: Mapping[str, str] = {}, with_stakes: bool = True) -> Prediction:
     """Unknown players count as newcomers, and an unknown pool as a new one. The match's own context overrules `context`."""
     count = len(match.teams)
-    match = replace(match, id=None, scores=None, performance=None, ranks=[0] * count)
+    match = replace(match, id=None, scores=None, performance=None, forfeits=None, ranks=[0] * count)
     if context:
         match.context = as_context({**context, **(match.context or {})})
     with registry.attempts.trial():
@@ -93,21 +103,29 @@ def _rate(registry: Registry, pool: Pool, match: Match) -> ChangeBatch:
 
 def _stakes(registry: Registry, pool: Pool, match: Match) -> list[Stake] | None:
     """Rates each of the three results, and takes it back. None if the match would be refused."""
-    deltas = []
+    if pool.model.has_pool_block and pool.record["measured"][SPREAD]:  # such a match is predicted outside the block
+        match = replace(match, performance=[[math.nan] * len(team) for team in match.teams])
+    results = []
     try:
         for ranks in ([0, 1], [0, 0], [1, 0]):
             with registry.attempts.trial():
-                rated = _rate(registry, pool, replace(match, ranks=ranks))
-            deltas.append(rated.changes["delta"].tolist())
+                results.append(_rate(registry, pool, replace(match, ranks=ranks)))
     except Refused:
         return None
+    batch = results[0].batch
+    deltas = [rated.changes["delta"].tolist() for rated in results]
+    moves = [rated.point_changes for rated in results if rated.point_changes is not None]
+    left_out = [name for name, kind in (("performance", SPREAD), ("scores", MARGIN)) if pool.record["measured"][kind]]
     stakes = []
-    for name, team, first_wins, draw, second_wins in zip(
-        rated.batch.names, rated.batch.seats["team"].tolist(), *deltas
-    ):
-        if type(name) is str:
-            win, loss = (second_wins, first_wins) if team else (first_wins, second_wins)
-            stakes.append(Stake(name, win, draw, loss))
+    for at, (name, team) in enumerate(zip(batch.names, batch.seats["team"].tolist())):
+        if type(name) is not str:
+            continue
+        own_first = -1 if team else 1
+        win, draw, loss = [each[at] for each in deltas[::own_first]]
+        points = None
+        if pool.tiers and moves[0]["points"][at] != UNPLACED and not moves[0]["placed"][at]:
+            points = PointsAtStake(*(int(each["gained"][at]) for each in moves[::own_first]))
+        stakes.append(Stake(name, win, draw, loss, points, left_out))
     return stakes
 
 

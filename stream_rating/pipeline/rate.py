@@ -30,6 +30,7 @@ class ChangeBatch(Struct, gc=False):
     batch: MatchBatch
     changes: Array
     offset_changes: Array | None = None
+    point_changes: Array | None = None
     others: Sequence[Change] = ()  # players who did not play, but whom a dense rule moved
 
 
@@ -47,6 +48,8 @@ def rate(registry: Registry, batch: MatchBatch, scratch: Scratch = SCRATCH) -> C
     except FloatingPointError:
         raise not_finite() from None
     registry.match_log.add(batch.matches, batch.seats, rated.changes, not pool.rule.dense)
+    if registry.has_standings:
+        rated.point_changes = registry.point_log.add(batch.matches, batch.seats, rated.changes)
     return rated
 
 
@@ -125,3 +128,5 @@ def _rate_dense(registry: Registry, rated: ChangeBatch, pool: Pool, scratch: Scr
     rules.rate(pool.rule, registry.state, batch.matches, batch.seats, rated.changes, members, scratch)
     moved = (players["rating"][others, 0] != ratings) | (players["sigma"][others] != sigmas)
     rated.others = ledger.lines(registry, pool, others[moved], ratings[moved], by_result=True)
+    if pool.tiers:
+        rated.others = ledger.with_standings(registry, pool, rated.others, registry.standings.count)

@@ -15,6 +15,9 @@ _SAMPLES = (
     b'{"type":"adjust","id":1,"player":"a","by":1}',
     b'{"type":"void","id":1}',
     b'{"type":"season","id":1}',
+    b'{"id":4,"winner":"a","loser":"b"}',
+    b'{"type":"merge","id":2,"player":"a","into":"b"}',
+    b'{"type":"undo","id":1,"seq":8}',
     b'{"type":"merge","id":1,"player":"a","into":"b"}',
     b'{"id":3,"winner":"a","loser":"b"}',  # which is refused, and so taken back
     b'{"type":"forget","player":"b"}',
@@ -29,7 +32,7 @@ def warm_up(models: Models) -> None:
         registry.terms.told |= set(LEFT_OUT)  # the samples must draw no warning
         Pipeline(registry).run(map(Sent, _SAMPLES), lambda outcomes: None)
         balance(registry, "default", b'{"parties":[1,2]}')
-        Board(registry, registry.pools["default"], context={"mode": "a"})
+        Board.of(registry, registry.pools["default"], context={"mode": "a"})
 
 
 if __name__ == "__main__":  # for an image's build

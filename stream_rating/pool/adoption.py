@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Callable
 
+import numpy as np
+
 from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.contract.settings import Model, Models, changed_settings, differences, overridden
 from stream_rating.pool.pool import Pool
@@ -12,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def adopt(registry: Registry, models: Models, strict: bool = True) -> list[Pool]:
-    """Returns the pools whose players' `provisional` may have changed.
+    """Returns the pools whose players' `provisional`, points or tier may have changed.
 
     A pool that cannot honour the settings raises `RatingError` or, if not `strict`, keeps its own.
     """
@@ -27,11 +29,12 @@ def adopt(registry: Registry, models: Models, strict: bool = True) -> list[Pool]
                 raise
             log.warning("%s It keeps the settings that it has.", error)
             continue
-        if wanted.provisional_games != pool.model.provisional_games:
+        if (wanted.provisional_games, wanted.ranks) != (pool.model.provisional_games, pool.model.ranks):
             unsettled.append(pool)
         if wanted != pool.model:
             with registry.attempts:
                 registry.change_settings(pool, wanted, pool.configured)
+                registry.standings.settle(pool, np.array(pool.members, np.intp))
         if changes and not reports.get(changes, "").startswith("pool "):
             reports[changes] = f"pool {quoted(pool.name)} and any like it change {changes}"
     registry.models = models

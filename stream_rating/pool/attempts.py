@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stream_rating.model.state import HEAP_END, STAMP, TAPE_END, Array
-from stream_rating.model.tape import HEAP, Tracked, make_room_on_tape, rewind
+from stream_rating.model.tape import HEAP, LABEL, Tracked, find_copies, make_room_on_tape, rewind
 
 _LARGE_TAPE = 1 << 20  # words. One that has grown past this is given back afterwards.
 _LAST_STAMP = -(2**31)
@@ -67,6 +67,12 @@ class Attempts:
         if self._ends[TAPE_END] + words > len(self.tape):
             make_room_on_tape(self.tape, self.ends, words)
         return self.tape
+
+    def labels_of(self, table: int) -> Array:
+        """Where on the tape the labels of the open attempt's copies from one table are, oldest first."""
+        start = self._starts[-1][1]
+        found = np.empty((self._ends[TAPE_END] - start) // LABEL, np.intp)
+        return found[: find_copies(self.tape, start, self._ends[TAPE_END], table, found)][::-1]
 
     def _take_back(self) -> None:
         heap_start, tape_start, reversals_start = self._starts[-1]

@@ -1,230 +1,200 @@
-"""Leaderboards: a pool's players, sorted and ranked."""
+"""Leaderboards: a pool's players, sorted, ranked and filtered."""
 
 import math
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
-from msgspec import Struct
 
-from stream_rating.contract.ids_and_times import from_seconds
+from stream_rating.contract.errors import Refused, quoted
 from stream_rating.model import parameters, pool_block
 from stream_rating.model.state import DAY_S, SCALE, Array
-from stream_rating.pool.intervals import intervals, rank_ranges
+from stream_rating.pool.intervals import rank_ranges
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
-from stream_rating.pool.terms import rows_of
+from stream_rating.pool.seasons import Season
+from stream_rating.pool.snapshot import Snapshot, Standing, as_they_are, as_they_ended, numbers_of
 
 CONSERVATIVE_SIGMAS = 2
 _LOOK_UPS_FOR_A_SORT = 200
-_CAREER = ("results", "placed_at", "peak", "last_played", "trend", "hidden")
-
-
-class Standing(Struct):
-    """A player as queries give them. docs/http.md describes the fields. A hidden player has no rank."""
-
-    player: str
-    rating: float
-    sigma: float | None
-    rank: int | None
-    games: int
-    provisional: bool
-    name: str | None
-    tags: dict[str, str]
-    hidden: bool
-    percentile: float | None
-    wins: int
-    draws: int
-    losses: int
-    peak: float
-    last_played: datetime | None
-    trend: float
-    low: float | None
-    high: float | None
-    best_rank: int | None  # in a whole-pool block
-    worst_rank: int | None
+Order = Literal["points", "rating", "conservative"]
 
 
 class View(NamedTuple):
-    conservative: bool = False
+    order: Order | None = None  # by default, that of the ranks
     provisional: bool = True
     active_days: float | None = None  # before the pool's latest match
     tags: tuple[tuple[str, str], ...] = ()
     search: str = ""
+    tier: str | None = None
+    min_games: int = 0  # in the season
 
 
-class Snapshot:
-    """A copy of some players' numbers, which can be read while the pool moves on.
+def as_tags(texts: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    tags = tuple(text.partition(":")[::2] for text in texts)
+    if not all(key and value for key, value in tags):
+        raise Refused("invalid-field", "Give each `tag` as KEY:VALUE, such as region:eu.")
+    return tags
 
-    In a `context`, each rating has the player's offsets added, each sigma their variances, and `games` are those there.
+
+class Board:
+    """All of a pool's players but the hidden or, in a context, those who have played in it. Equal scores share a rank.
+
+    A row is an index into `players`.
     """
 
-    def __init__(self, registry: Registry, pool: Pool, slots: Sequence[int], context: Mapping[str, str] = {}) -> None:
-        self._names = registry.names
-        self._profiles = registry.profiles
-        self._provisional_games = pool.model.provisional_games
-        self.slots = np.array(slots, np.intp)
-        players = registry.state.players
-        self.rating: Array = players["rating"][:, 0][self.slots]
-        self.sigma: Array = players["sigma"][self.slots]
-        self.games: Array = players["games"][self.slots]
-        self.careers: dict[str, Array] = {name: players[name][self.slots] for name in _CAREER}
-        self._is_placing = self.games < self.careers.pop("placed_at")
-        self.is_ranked = ~self.careers["hidden"]
-        self.enter_context(registry, pool, context)
-
-    def enter_context(self, registry: Registry, pool: Pool, context: Mapping[str, str]) -> None:
-        terms = rows_of(pool, context)
-        for term in terms:
-            self.games = np.minimum(self.games, _games_in(registry, self.slots, term))
-            self.is_ranked &= self.games > 0
-            points, variances = registry.offsets.in_points(
-                self.slots, term, parameters.learnt(pool.record)["context_sigma"]
-            )
-            self.rating, self.sigma = self.rating + points, np.sqrt(self.sigma**2 + variances)
-            self.careers["peak"] += points
-        self.low, self.high = intervals(registry, pool, self.slots, terms, self.rating, self.sigma)
-
-    def is_provisional(self, rows: Any) -> Array:
-        return np.asarray(self._is_placing[rows] | (self.games[rows] < self._provisional_games))
-
-    def standings_at(self, rows: Array, ranks: Array, board: "Board") -> list[Standing]:
-        """These rows, given their ranks on the board. One who was forgotten meanwhile is left out."""
-        total = board.ranked
-        peaks = self.careers["peak"][rows]
-        columns = {
-            "rating": self.rating[rows],
-            "games": self.games[rows],
-            "provisional": self.is_provisional(rows),
-            "hidden": self.careers["hidden"][rows],
-            "trend": self.careers["trend"][rows],
-            "peak": np.where(peaks > -math.inf, peaks, self.rating[rows]),  # until they have played
-            **dict(zip(("wins", "draws", "losses"), self.careers["results"][rows].T, strict=True)),
-        }
-        for name in ("sigma", "low", "high"):
-            columns[name] = blanked(getattr(self, name)[rows], np.isnan(self.sigma[rows]))
-        by_rank = {"rank": ranks, "percentile": np.maximum(0, 100 * (total - ranks + 1) / max(total, 1))}
-        by_rank |= board.rank_ranges(self.low[rows], self.high[rows])
-        columns |= {name: blanked(column, ~self.is_ranked[rows]) for name, column in by_rank.items()}
-        found = []
-        own = zip(self.slots[rows].tolist(), self.careers["last_played"][rows].tolist(), strict=True)
-        for (slot, played), *cells in zip(own, *(column.tolist() for column in columns.values()), strict=True):
-            player = self._names[slot]
-            if player is None:
-                continue
-            profile = self._profiles.of(slot)
-            standing = Standing(
-                player=player,
-                name=profile.name,
-                tags=dict(profile.tags),
-                last_played=from_seconds(played or math.nan),
-                **dict(zip(columns, cells, strict=True)),
-            )
-            found.append(standing)
-        return found
-
-
-class Board(Snapshot):
-    """All of a pool's players but the hidden or, in a context, those who have played in it. Equal ratings share a rank."""
-
-    def __init__(
-        self, registry: Registry, pool: Pool, with_hidden: bool = False, context: Mapping[str, str] = {}
-    ) -> None:
-        members = np.array(pool.members, np.intp)
-        shown = members if with_hidden else members[~registry.state.players["hidden"][members]]
-        for term in rows_of(pool, context):
-            shown = shown[_games_in(registry, shown, term) > 0]
-        super().__init__(registry, pool, shown, context)  # type: ignore[arg-type]
-        self.ranked = int(self.is_ranked.sum())
-        self._has_rank_ranges = pool.model.has_pool_block and len(pool.slots) <= pool_block.MAX_PLAYERS
-        self.seq, self.context, self._latest_s = pool.seq, context, float(pool.record["latest"])
+    def __init__(self, players: Snapshot, seq: int, latest_s: float, with_hidden: bool = False) -> None:
+        self.players = players
+        self.seq = seq
+        self.ranked = int(players.is_ranked.sum())
+        self.has_rank_ranges = False
+        self._is_listed = players.has_played if with_hidden else players.has_played & ~players.hidden
+        self._latest_s = latest_s
         self._look_ups = 0
+        self._orders: dict[Order, Array] = {}
         self._selected: tuple[View, Array] | None = None
 
-    @cached_property
+    @classmethod
+    def of(
+        cls,
+        registry: Registry,
+        pool: Pool,
+        closing: Season | None = None,
+        with_hidden: bool = False,
+        context: Mapping[str, str] = {},
+    ) -> Self:
+        """The live board, or the one that a season closed. Raises `Refused` if the pool no longer keeps that."""
+        if closing is None:
+            players = as_they_are(registry, pool, numbers_of(registry, pool, np.array(pool.members, np.intp)), context)
+            board = cls(players, pool.seq, float(pool.record["latest"]), with_hidden)
+            board.has_rank_ranges = pool.model.has_pool_block and len(pool.slots) <= pool_block.MAX_PLAYERS
+            return board
+        if not registry.final_places.has_board(pool, closing):
+            raise Refused(
+                "out-of-reach",
+                f"Pool {quoted(pool.name)} no longer has the board that {quoted(closing.id)} closed: see seasons_kept.",
+            )
+        latest_s = math.nan if closing.closed_latest_s is None else closing.closed_latest_s
+        return cls(as_they_ended(registry, pool, closing, context), closing.seq - 1, latest_s, with_hidden)
+
+    @property
     def order(self) -> Array:
-        """Best first, and among equals whoever joined first."""
-        return np.argsort(-self.rating, kind="stable")
+        """Best first, and among equals whoever joined first. The unplaced come last, by rating."""
+        return self._ordered_by("points" if self.players.is_by_points else "rating")
+
+    def _ordered_by(self, order: Order) -> Array:
+        if order not in self._orders:
+            players = self.players
+            key = -players.rating
+            if order == "conservative":
+                key += CONSERVATIVE_SIGMAS * np.nan_to_num(players.sigma)
+            elif order == "points":
+                key = key * 1e-7 - players.points  # ratings only break ties
+            rows = np.argsort(key, kind="stable")
+            self._orders[order] = rows[self._is_listed[rows]]
+        return self._orders[order]
 
     @cached_property
     def _descending(self) -> Array:
-        return (-self.rating).take(self.order[~self.careers["hidden"][self.order]])
-
-    def rank_ranges(self, low: Array, high: Array) -> dict[str, Array]:
-        """The columns `best_rank` and `worst_rank`, for the players with these intervals. A sparse Φ leaves them blank."""
-        if self._has_rank_ranges:
-            best, worst = rank_ranges(low, high, self.low[self.is_ranked], self.high[self.is_ranked])
-        else:
-            best = worst = np.full(len(low), None)
-        return {"best_rank": best, "worst_rank": worst}
+        return -self.players.score[self.order[self.players.is_ranked[self.order]]].astype(float)
 
     def sort(self) -> None:
         self._descending  # noqa: B018
 
+    def rank_ranges(self, low: Array, high: Array) -> dict[str, Array]:
+        """The columns `best_rank` and `worst_rank`, for the players with these intervals. A sparse Φ leaves them blank."""
+        players = self.players
+        if self.has_rank_ranges:
+            best, worst = rank_ranges(low, high, players.low[players.is_ranked], players.high[players.is_ranked])
+        else:
+            best = worst = np.full(len(low), None)
+        return {"best_rank": best, "worst_rank": worst}
+
     def sigmas_now(self, pool: Pool) -> Array:
         """Each sigma with the drift from the player's last match to the pool's, up to the ceiling that the rules have."""
-        learnt, played = parameters.learnt(pool.record), self.careers["last_played"]
+        learnt = parameters.learnt(pool.record)
+        sigma = self.players.sigma
+        played = self.players.numbers["last_played"]
         days = np.where(played == 0, 0, np.fmax(self._latest_s - played, 0) / DAY_S)
-        ceiling = np.maximum(self.sigma, max(SCALE, learnt["initial_sigma"]))
-        return np.minimum(np.sqrt(self.sigma**2 + learnt["drift_per_day"] ** 2 * days), ceiling)  # type: ignore[no-any-return]
+        ceiling = np.maximum(sigma, max(SCALE, learnt["initial_sigma"]))
+        return np.asarray(np.minimum(np.sqrt(sigma**2 + learnt["drift_per_day"] ** 2 * days), ceiling))
 
     def row_of(self, slot: int) -> int | None:
-        row = int(np.searchsorted(self.slots, slot))
-        return row if row < len(self.slots) and self.slots[row] == slot else None
+        slots = self.players.slots
+        row = int(np.searchsorted(slots, slot))
+        return row if row < len(slots) and slots[row] == slot else None
 
     def place(self, players: Snapshot) -> list[Standing]:
-        """Ranks these players, whose ratings may be newer than the board. It counts, until a sort would repay itself."""
-        self._look_ups += len(players.slots)
+        """Ranks these players, whose numbers may be newer than the board. It counts, until a sort would repay itself."""
+        ours = self.players
+        scores = players.score.astype(float)
+        self._look_ups += len(scores)
         if self._look_ups > _LOOK_UPS_FOR_A_SORT or "_descending" in vars(self):
-            ahead = np.searchsorted(self._descending, -players.rating)
+            ahead = np.searchsorted(self._descending, -scores)
         else:
-            ahead = np.array([np.count_nonzero(self.rating > rating) for rating in players.rating], int)
-        for at, (slot, rating) in enumerate(zip(players.slots.tolist(), players.rating.tolist(), strict=True)):
-            ahead[at] -= (row := self.row_of(slot)) is not None and bool(
-                self.rating[row] > rating
-            )  # not behind themselves
-        return players.standings_at(np.arange(len(ahead)), ahead + 1, self)
+            ahead = np.array([np.count_nonzero((ours.score > score) & ours.is_ranked) for score in scores], int)
+        for at, slot in enumerate(players.slots.tolist()):
+            row = self.row_of(slot)
+            if row is not None and ours.is_ranked[row] and ours.score[row] > scores[at]:  # nobody is behind themselves
+                ahead[at] -= 1
+        return self._standings(players, np.arange(len(ahead)), ahead + 1)
+
+    def standings(self, rows: Array) -> list[Standing]:
+        ahead = np.searchsorted(self._descending, -self.players.score[rows].astype(float))
+        return self._standings(self.players, rows, ahead + 1)
+
+    def _standings(self, players: Snapshot, rows: Array, ranks: Array) -> list[Standing]:
+        percentiles = np.maximum(0, 100 * (self.ranked - ranks + 1) / max(self.ranked, 1))
+        ranges = self.rank_ranges(players.low[rows], players.high[rows])
+        return players.standings_at(rows, {"rank": ranks, "percentile": percentiles, **ranges})
 
     def select(self, view: View) -> Array:
-        """The rows that the view keeps, in its order."""
+        """The rows that the view keeps, in its order. Raises `Refused` if it asks for ranks that the board lacks."""
         if self._selected is None or self._selected[0] != view:
-            rows, kept = self._conservative_order if view.conservative else self.order, np.ones(len(self.slots), bool)
-            if not view.provisional:
-                kept &= ~self.is_provisional(slice(None))
-            if view.active_days is not None:
-                played = self.careers["last_played"]
-                kept &= (played != 0) & (played >= self._latest_s - view.active_days * DAY_S)
-            for tag in view.tags:
-                kept &= np.isin(
-                    self.slots, np.fromiter(self._profiles.tagged.get(tag, set()).copy(), np.intp), kind="table"
-                )
-            if view.search:
-                kept &= self._searchable.str.contains(view.search.casefold(), literal=True).to_numpy()
-            self._selected = view, rows[kept[rows]]
+            if (view.order == "points" or view.tier is not None) and self.players.tiers is None:
+                raise Refused("invalid-field", "This board has no points or tiers: turn on the setting `ranks`.")
+            if view.order not in (None, *get_args(Order)):
+                raise Refused("invalid-field", f"`order` is wrong: give one of {', '.join(get_args(Order))}.")
+            rows = self._ordered_by(view.order) if view.order else self.order
+            self._selected = view, rows[self._kept_by(view)[rows]]
         return self._selected[1]
 
-    @cached_property
-    def _conservative_order(self) -> Array:
-        return np.argsort(CONSERVATIVE_SIGMAS * np.nan_to_num(self.sigma) - self.rating, kind="stable")
+    def _kept_by(self, view: View) -> Array:
+        players = self.players
+        kept = np.ones(len(players.slots), bool)
+        if not view.provisional:
+            kept &= ~players.provisional
+        if view.min_games:
+            kept &= players.numbers["season_results"].sum(axis=1) >= view.min_games
+        if view.active_days is not None:
+            played = players.numbers["last_played"]
+            kept &= (played != 0) & (played >= self._latest_s - view.active_days * DAY_S)
+        if view.tier is not None:
+            kept &= self._in_tier(view.tier)
+        for tag in view.tags:
+            tagged = np.fromiter(players.profiles.tagged.get(tag, set()).copy(), np.intp)
+            kept &= np.isin(players.slots, tagged, kind="table")
+        if view.search:
+            kept &= self._searchable.str.contains(view.search.casefold(), literal=True).to_numpy()
+        return kept
+
+    def _in_tier(self, name: str) -> Array:
+        tiers = self.players.tiers
+        assert tiers
+        folded = [each.casefold() for each in tiers.names]
+        if name.casefold() not in folded:
+            raise Refused(
+                "invalid-field", f"There is no tier {quoted(name)}. The tiers are {quoted(tiers.names, 300)}."
+            )
+        tier = tiers.names.index(name) if name in tiers.names else folded.index(name.casefold())
+        return np.asarray(np.searchsorted(tiers.starts, self.players.points, "right") == tier + 1)
 
     @cached_property
     def _searchable(self) -> Any:
         import polars
 
-        texts = (f"{self._names[slot] or ''}\0{self._profiles.of(slot).name or ''}" for slot in self.slots.tolist())
+        players = self.players
+        slots = players.slots.tolist()
+        texts = (f"{players.names[slot] or ''}\0{players.profiles.of(slot).name or ''}" for slot in slots)
         return polars.Series([text.casefold() for text in texts], dtype=polars.String)
-
-    def standings(self, rows: Array) -> list[Standing]:
-        return self.standings_at(rows, np.searchsorted(self._descending, -self.rating[rows]) + 1, self)
-
-
-def blanked(values: Array, is_blank: Array) -> Array:
-    cells = values.astype(object)
-    cells[is_blank] = None
-    return cells
-
-
-def _games_in(registry: Registry, slots: Array, term: int) -> Array:
-    return np.asarray(registry.offsets.rows["games"][registry.offsets.rows_of(slots, term)])

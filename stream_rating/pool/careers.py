@@ -22,6 +22,12 @@ def result_of(seats: Array, first: int, count: int) -> tuple[float, int]:
 
 
 @step
+def result_for(seat: Record, best: float, best_result: int) -> int:
+    """One seat's result, given what `result_of` returned."""
+    return best_result if seat.rank == best and not seat.forfeits else LOSS
+
+
+@step
 def note_game(player: Record, match: Record, change: Record, result: int) -> None:
     player.results[result] += 1
     player.peak = max(player.peak, change.after)

@@ -28,6 +28,7 @@ VOIDED = 0  # the digest of a match whose void came first
 DROP = 2  # the digest of every `drop`
 ANY = 4  # no event's digest, so a search for it finds the newest entry
 NOT_FOUND = -1
+WITHDRAWN = 1 << 63  # flipped in the key of an amendment that was undone. The index does not go by that bit.
 # Hashes are stored, so these kinds keep the salts that they were first given.
 _FIRST_KINDS = (
     "match",
@@ -133,6 +134,18 @@ class IdWindow(Log):
         )
         self.extend_to(self.count + 1)
         return serial
+
+    def take_serial(self) -> int:
+        """A serial for rows of another log that belong to no id."""
+        self.next_serial += 1
+        self.attempts.reversals.append((setattr, self, "next_serial", self.next_serial - 1))
+        return self.next_serial - 1
+
+    def withdraw(self, serial: int, is_an_amendment: bool) -> None:
+        """Frees the key of an amendment, or of a match that was voided before it came."""
+        for row in self.with_serial(serial).tolist():
+            if is_an_amendment or self.rows["digest"][row] == VOIDED:
+                self.write(row, key=self.rows["key"][row] ^ np.uint64(WITHDRAWN))
 
     def extend_to(self, count: int) -> None:
         """The rows up to there must be filled in and indexed already."""

@@ -74,6 +74,14 @@ class MatchLog(SeatLog):
             self.write(later)
             _pass_over(self.rows, at, later)
 
+    def count_again(self, at: int) -> None:
+        """Reverses `pass_over`. A later row's peak is then an estimate."""
+        later = self._later_rows(at)
+        back = self.rows[at]
+        self.write(later, games=self.rows["games"][later] + 1)
+        self.rows["peak_before"][later[self.rows["peak_before"][later] > back["peak_before"]]] += max(back["delta"], 0)
+        self.rows["played_before"][later[self.rows["played_before"][later] == back["played_before"]]] = back["time"]
+
     def _later_rows(self, at: int) -> Array:
         grow(self._next, self.count)
         grow(self._last, len(self._state.players))
@@ -92,7 +100,7 @@ def _add(rows: Array, count: int, players: Array, matches: Array, seats: Array, 
         best, best_result = careers.result_of(seats, match.first, match.seats)
         for at in range(match.seats):
             change = changes[match.first + at]
-            result = best_result if seats[match.first + at].rank == best else careers.LOSS
+            result = careers.result_for(seats[match.first + at], best, best_result)
             prefetch(players, changes[min(match.first + at + 16, len(changes) - 1)].mover)
             player = players[max(change.mover, 0)]
             if match.digest and logged:

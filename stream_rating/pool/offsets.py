@@ -108,6 +108,14 @@ class Offsets(ArrayTable):
         ours["kept"] += math.log(1 - share)
         return float(ours["kept"] - theirs["kept"] - math.log(share))
 
+    def relink(self, slots: Array) -> None:
+        """Makes the lists of players who have gained or lost rows anew."""
+        self._players.write(slots, offsets=0)
+        for row in np.flatnonzero(np.isin(self.rows["player"][: self.count], slots)).tolist():
+            slot = self.rows["player"][row]
+            self.write(row, next=self._players.rows["offsets"][slot])
+            self._players.rows["offsets"][slot] = row
+
     def reindex(self) -> None:
         """Makes each player's list anew."""
         rows = np.flatnonzero(self.rows["player"][: self.count] != NOBODY)

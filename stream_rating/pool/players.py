@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -74,6 +75,24 @@ class Players(ArrayTable):
     def set_ratings(self, slots: Array, ratings: Array) -> None:
         self.write(slots)
         edits.set_ratings(self.state, slots, ratings)
+
+    def set_phi(self, slot: int, floats: Array) -> None:
+        grow(self.state.heap, int(self.state.ends[HEAP_END]) + 2 * max(len(floats), int(self.rows["room"][slot])))
+        self.write(slot)
+        edits.set_phi(self.state, slot, floats)
+
+    def phi_before_this_attempt(self) -> Iterator[tuple[int, Array]]:
+        """Each player whose row of Φ the open attempt has changed, and that row as it was."""
+        copies = self.attempts.tape
+        seen = set()
+        labels = zip(self.attempts.labels_of(self.number), self.attempts.labels_of(tape.HEAP), strict=True)
+        for label, phi_label in labels:
+            slot = int(copies[label + 1]) // self.tracked.width
+            floats = copies[label + tape.LABEL : phi_label]
+            now = self.state.heap[self.rows["start"][slot] :][: self.rows["width"][slot]]
+            if slot not in seen and floats.tobytes() != now.tobytes():
+                yield slot, floats.copy()
+            seen.add(slot)
 
     def erase(self, pool: Pool, slot: int) -> None:
         if pool.rule.dense:

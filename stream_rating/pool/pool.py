@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.ids_and_times import from_seconds
+from stream_rating.contract.ranks import Decay, Tiers
 from stream_rating.contract.settings import Model
 from stream_rating.model import convergence, parameters
 from stream_rating.model.rules import dense
@@ -34,7 +35,9 @@ class Pool:
         "__weakref__",
         "_state",
         "aliases",
+        "awaited",
         "configured",
+        "decay",
         "is_allowed",
         "is_listed",
         "members",
@@ -45,6 +48,7 @@ class Pool:
         "slots",
         "term_names",
         "terms",
+        "tiers",
     )
 
     def __init__(self, name: str, number: int, model: Model, state: State) -> None:
@@ -52,6 +56,9 @@ class Pool:
         self.number = number
         self.model = model
         self.rule = model.spec
+        self.tiers: Tiers | None = None  # if it has ranks
+        self.decay: Decay | None = None
+        self.awaited: dict[str, int] = {}  # by player: the row of a profile that came before them
         self.configured: dict[str, Any] = {}  # the settings that `configure` gave it, which overrule the app's
         self.is_allowed = True  # by `allowed_pools`
         self.is_listed = False  # if not, it only keeps its `seq` and its ids for when an event is accepted into it

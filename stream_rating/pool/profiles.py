@@ -13,6 +13,16 @@ class Profile(Struct, frozen=True, omit_defaults=True):
     name: str | None = None
     tags: dict[str, str] = {}
     aliases: tuple[str, ...] = ()  # the ids of accounts that were merged into this one
+    merges: "tuple[Merged, ...]" = ()  # the latest of those merges, oldest first
+
+
+class Merged(Struct, frozen=True):
+    """The text that an `undo` of a merge needs. It is kept with the player, so that a `forget` erases it too."""
+
+    seq: int
+    id: str
+    theirs: Profile
+    ours: Profile
 
 
 NO_PROFILE = Profile()

@@ -10,27 +10,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_rating.contract.errors import Refused
+from stream_rating.contract.ranks import tiers_of
 from stream_rating.contract.settings import Model, Models, as_json, as_model
 from stream_rating.model import parameters
-from stream_rating.model.state import AWAITED, DROPPED, LISTED, MODEL, POOLS, SPREAD
+from stream_rating.model.state import AWAITED, DAY_S, DROPPED, LISTED, MODEL, POOLS, SPREAD
 from stream_rating.pool.attempts import Attempts
+from stream_rating.pool.awaited import Awaited
 from stream_rating.pool.ids import IdWindow, key_of
 from stream_rating.pool.match_log import MatchLog
 from stream_rating.pool.offset_log import OffsetLog
 from stream_rating.pool.offsets import Offsets
 from stream_rating.pool.players import Players
+from stream_rating.pool.points import PointLog
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.pool_blocks import PoolBlocks
 from stream_rating.pool.profiles import NO_PROFILE, Profiles
+from stream_rating.pool.seasons import FinalPlaces, Seasons
+from stream_rating.pool.standings import Standings
 from stream_rating.pool.table import ArrayTable, Table, TextTable
 from stream_rating.pool.terms import Terms
 from stream_rating.pool.traits import Traits
+from stream_rating.pool.undo_log import UndoLog
 
 MAX_POOLS = 100_000
 MAX_POOLS_EVER = 1_000_000  # with those that were dropped, each of which keeps a row
 MAX_SLOTS = 200_000_000
 _number_of = attrgetter("number")
-_OUTLASTING_A_DROP = ("seq", "ids", "blocks", "matches", "ids_expired", "ids_inherited", "last_forget")
+_OUTLASTING_A_DROP = ("seq", "ids", "blocks", "matches", "ids_expired", "ids_inherited", "last_forget", "undo_rows")
 
 
 class PoolSettings(NamedTuple):
@@ -58,6 +64,12 @@ class Registry:
         self.ids = IdWindow(self.state.pools, self.state.models, attempts)
         self.match_log = MatchLog(self.state, attempts)
         self.offset_log = OffsetLog(self.state, attempts)
+        self.standings = Standings(self.players, attempts)
+        self.point_log = PointLog(self.standings, self.state, attempts)
+        self.seasons = Seasons(attempts)
+        self.final_places = FinalPlaces(self.state, attempts)
+        self.awaited = Awaited(attempts)
+        self.undo_log = UndoLog(self)
         # A table comes after those that it refers to.
         self.tables: list[Table] = [
             self.pool_rows,
@@ -73,6 +85,13 @@ class Registry:
             self.ids,
             self.match_log,
             self.offset_log,
+            self.standings,
+            self.point_log,
+            self.seasons,
+            self.final_places,
+            self.awaited,
+            self.awaited.profiles,
+            *self.undo_log.tables,
         ]
         self.names = self.player_names.values  # by slot. A slot is never reused, so a void cannot reach a stranger.
         self._clear_indexes()
@@ -84,6 +103,7 @@ class Registry:
         self.kernels: set[str] = set()  # that the pools' rules have used
         self.follows_jumps = False  # whether any pool ever has
         self.has_pool_blocks = False  # likewise
+        self.has_standings = False  # whether any pool has ever had ranks or a season
         self._presences = Counter[int]()
         self._sorted_names: list[str] | None = None
 
@@ -153,6 +173,11 @@ class Registry:
             record[name] = before[name]
         record["matches_dropped"] = record["matches_expired"] = record["matches"]
         record["ids_dropped"] = record["ids"]
+        record["undo_expired"] = record["undo_rows"]
+        self.final_places.clear_pool(pool)
+        self.seasons.write(pool.number, None)
+        for player in list(pool.awaited):
+            self.awaited.discard(pool, player)
         self.terms.remove_all(pool)
         self.pool_blocks.discard(pool)
         self.change_settings(pool, self.models[pool.name], {})
@@ -167,6 +192,8 @@ class Registry:
         about = pool.describe()
         about["effects"] = self.terms.effects(pool)
         about["contexts"] = self.terms.contexts(pool)
+        about["season"] = self.seasons.current_id(pool)
+        about["tiers"] = self.standings.count_by_tier(pool)
         about["performance"] = None
         if performed := int(pool.record["measured"][SPREAD]):
             learnt = about["learnt"]
@@ -178,6 +205,8 @@ class Registry:
         record = self.pool_rows.edit(pool.number)
         record["ids_expired"] = max(record["ids_expired"], record["ids"] - pool.model.id_window)
         record["matches_expired"] = max(record["matches_expired"], record["matches"] - pool.model.void_reach)
+        if model.ranks and model.ranks.decay and not pool.decay:  # nobody is charged for the days before it was on
+            record["decayed_to"] = record["decay_began"] = np.nan_to_num(record["latest"] // DAY_S, nan=-np.inf)
         if pool.slots or pool.matches:
             parameters.repin(record, parameters.compile_model(pool.model), parameters.compile_model(model))
         else:
@@ -190,6 +219,9 @@ class Registry:
         pool.model = model
         pool.rule = model.spec
         pool.configured = configured
+        pool.tiers = tiers_of(model.ranks) if model.ranks else None
+        pool.decay = model.ranks.decay if model.ranks else None
+        self.has_standings |= bool(model.ranks or pool.record["season"])
         self.state.models[pool.number] = parameters.compile_model(model)
         self.kernels.add(pool.rule.kernel)
         self.follows_jumps |= bool(model.follow_jumps)
@@ -217,7 +249,17 @@ class Registry:
             raise Refused("shard-full", f"The shard holds {MAX_SLOTS:,} players: rebuild with more partitions.")
         self.players.add(array("i", map(_number_of, owners)))
         self.player_names.extend(joined)
+        if self.awaited.count:
+            self._give_awaited_profiles(owners, joined)
         return slots
+
+    def _give_awaited_profiles(self, pools: list[Pool], names: list[str]) -> None:
+        for pool, name in zip(pools, names, strict=True):
+            if name in pool.awaited:
+                profile, hidden = self.awaited.of(pool, name)
+                self.profiles.set(pool, pool.slots[name], profile)
+                self.players.write(pool.slots[name], hidden=hidden)
+                self.awaited.discard(pool, name)
 
     def detach(self, pool: Pool, slots: Any) -> None:
         """Takes players and their offsets out of the whole-pool block, before something that it cannot follow."""
@@ -237,6 +279,7 @@ class Registry:
     def erase(self, pool: Pool, slot: int) -> None:
         self.detach(pool, [slot])
         self.traits.erase(slot)
+        self.standings.erase(slot)
         self.offsets.erase(slot)
         self.players.erase(pool, slot)
         self.profiles.set(pool, slot, NO_PROFILE)
@@ -268,6 +311,8 @@ class Registry:
                 self.terms.index(self.numbered[self.terms.rows["pool"][row]], term, row)
         self.offsets.reindex()
         self.traits.reindex()
+        self.standings.reindex()
+        self.awaited.reindex(self.numbered)
         self.pool_blocks.reindex()
         self.ids.reindex()
 

@@ -1,6 +1,4 @@
-"""What the match log and the offset log share: rows for the seats of recent matches, in the order of rating."""
-
-from bisect import bisect_left
+"""What the match log, the offset log and the point log share: rows for the seats of recent matches, in the order of rating."""
 
 import numpy as np
 
@@ -9,12 +7,14 @@ from stream_rating.model.state import Array, State
 from stream_rating.pool.attempts import Attempts
 from stream_rating.pool.table import Log
 
-SEAT_COLUMNS = {
+SEAT_KEY = {
     "pool": reference("pools"),
     "serial": Column("i8"),  # of the match's id in the id window
     "seat": Column("i2"),  # its place among the match's rows
     "match": Column("i8"),  # its number among the pool's matches
     "player": reference("players"),  # NOBODY if the match moved no player in this seat
+}
+SEAT_COLUMNS = SEAT_KEY | {
     "delta": Column("f8"),
     "kept": Column("f8"),  # the player's, after the match
     "kept_by_match": Column("f4"),  # what the match added to that
@@ -27,12 +27,6 @@ class SeatLog(Log):
     def __init__(self, declaration: Declaration, state: State, attempts: Attempts) -> None:
         super().__init__(declaration, attempts)
         self._state = state
-
-    def seats_of(self, serial: int) -> Array:
-        """Where one match's rows are. There are none if the match is out of its pool's `void_reach`."""
-        serials = self.rows["serial"][: self.count]  # np.searchsorted would copy this column
-        places = np.arange(bisect_left(serials, serial), bisect_left(serials, serial + 1))
-        return places.compress(self.in_use(places))
 
     def seats_taken_by(self, slot: int) -> Array:
         """Where one player's rows are, oldest first."""

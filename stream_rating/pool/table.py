@@ -1,5 +1,6 @@
 """The three kinds of table that hold a shard's state. Each knows which of its rows have changed since they were stored."""
 
+from bisect import bisect_left
 from collections.abc import Mapping
 from itertools import compress
 from types import GenericAlias
@@ -80,7 +81,7 @@ class ArrayTable(Table):
         self.declared = declaration.stored
         self.rows = np.zeros(0, declaration.dtype)  # it grows in place, so keep no view of it
         self.words_to_keep = tape.room_for(declaration.dtype)
-        self._number = tape.NUMBERS.get(declaration.name, len(tape.NUMBERS) + len(attempts.tables))
+        self.number = tape.NUMBERS.get(declaration.name, len(tape.NUMBERS) + len(attempts.tables))
         self.make_room(1)
 
     def make_room(self, more: int) -> None:
@@ -91,8 +92,8 @@ class ArrayTable(Table):
             self.segments.resize(len(self.rows), refcheck=False)
             self._as_words()[length:] = self.declaration.blank.reshape(1).view(np.float64)
             words = self._as_words()
-            self.tracked = tape.Tracked(self._number, words.shape[1], words.ravel(), self.segments)
-            self.attempts.tables[self._number] = self.tracked
+            self.tracked = tape.Tracked(self.number, words.shape[1], words.ravel(), self.segments)
+            self.attempts.tables[self.number] = self.tracked
 
     def _as_words(self) -> Array:
         """numpy copies records field by field, and plain words far faster."""
@@ -131,6 +132,19 @@ class ArrayTable(Table):
     def clear(self, rows: Any) -> None:
         self.write(rows)
         self.rows[rows] = self.declaration.blank
+
+    def before_this_attempt(self, count: int) -> tuple[Array, Array]:
+        """The rows that the open attempt has marked or added, and what they held. `count` is how many there were."""
+        labels = self.attempts.labels_of(self.number)
+        if not len(labels) and count == self.count:
+            return labels, self.rows[:0]
+        width = self.tracked.width
+        rows, firsts = np.unique(self.attempts.tape[labels + 1].astype(np.intp) // width, return_index=True)
+        ends = labels[firsts[rows < count]]
+        copies = self.attempts.tape[ends[:, None] + np.arange(-width, 0)].ravel().view(self.rows.dtype)
+        before = np.full(len(ends) + self.count - count, self.declaration.blank)
+        before[: len(ends)] = copies
+        return np.append(rows[rows < count], np.arange(count, self.count)), before
 
     def _keep(self, rows: Array) -> None:
         tape.keep_rows(self.attempts.reserve(len(rows) * self.words_to_keep), self.attempts.ends, self.tracked, rows)
@@ -186,6 +200,12 @@ class Log(ArrayTable):
 
     def in_use(self, rows: Any) -> Array:
         raise NotImplementedError
+
+    def with_serial(self, serial: int) -> Array:
+        """Where the rows with this serial are, unless they have expired."""
+        serials = self.rows["serial"][: self.count]  # np.searchsorted would copy this column
+        places = np.arange(bisect_left(serials, serial), bisect_left(serials, serial + 1))
+        return places.compress(self.in_use(places))
 
     def put_in_order(self) -> None:
         """Sorts rows that were loaded newest first, and keeps only the newest copy of each."""

@@ -26,6 +26,7 @@ class Versions(NamedTuple):
     first: ids.Seen
     latest: ids.Seen
     next_key: int  # under which to remember its next amendment
+    next_salt: int  # of that key
 
 
 def check_supported(pool: Pool, kind: str) -> None:
@@ -45,16 +46,26 @@ def versions_of(registry: Registry, pool: Pool, match_id: str) -> Versions | Non
         key = ids.key_of(match_id, salt)
         amendment = registry.ids.find(pool.number, key)
         if amendment is None or amendment.serial < latest.serial:  # then it amended an earlier match with this id
-            return Versions(first, latest, key)
+            return Versions(first, latest, key, salt)
         latest = amendment
         salt += 1
+
+
+def was_undone(registry: Registry, pool: Pool, match_id: str, versions: Versions, digest: int) -> bool:
+    """Whether an amendment with this digest came after the one that stands, and was undone."""
+    salt = versions.next_salt
+    while seen := registry.ids.find(pool.number, ids.key_of(match_id, salt) ^ ids.WITHDRAWN, digest):
+        if seen.digest == digest and seen.serial > versions.latest.serial:
+            return True
+        salt += 1
+    return False
 
 
 def seats_of(registry: Registry, pool: Pool, match_id: str, versions: Versions) -> Array:
     """Where a match, as last amended, is in the match log. Raises `Refused` if it is not there."""
     if versions.first.digest == ids.VOIDED:
         raise ids.clash(match_id, voided=True)
-    places = registry.match_log.seats_of(versions.latest.serial)
+    places = registry.match_log.with_serial(versions.latest.serial)
     if not len(places):
         raise Refused(
             "out-of-reach",
@@ -94,7 +105,9 @@ def from_victims(registry: Registry, pool: Pool, places: Array, cheater: int, in
     """
     log = registry.match_log
     log.write(cheater, cheated=True)
-    victims = places[_are_victims(log.rows[places], log.rows[cheater])]
+    scored = registry.point_log.in_season(pool, log.rows["serial"][cheater])
+    lost_points = registry.point_log.rows["gained"][scored] < 0 if len(scored) else False
+    victims = places[_are_victims(log.rows[places], log.rows[cheater], lost_points)]
     if not len(victims):
         return []
     refunds = _undo_seats(registry, pool, victims, in_series)
@@ -103,10 +116,10 @@ def from_victims(registry: Registry, pool: Pool, places: Array, cheater: int, in
     return _pay(registry, pool, refunds, offsets, pool.model.floor)
 
 
-def _are_victims(seats: Array, cheater: Record) -> Array:
+def _are_victims(seats: Array, cheater: Record, lost_points: Array | bool) -> Array:
     """Opponents whom the result cost points. Where format 1 kept no teams, all are opponents if the cheater gained."""
     are_opposed = cheater["delta"] > 0 if cheater["result"] == careers.UNKNOWN else seats["team"] != cheater["team"]
-    have_lost = seats["delta"] < seats["by_performance"]
+    have_lost = (seats["delta"] < seats["by_performance"]) | lost_points
     return np.asarray(are_opposed & have_lost & ~seats["undone"] & (seats["player"] != cheater["player"]))
 
 
@@ -149,6 +162,7 @@ def _undo_seats(registry: Registry, pool: Pool, places: Array, in_series: bool) 
     growth = parameters.learnt(pool.record)["growth"]
     refunds: dict[int, float] = defaultdict(float)
     log.write(places)
+    scored = registry.point_log.in_season(pool, log.rows["serial"][places[0]]) if registry.has_standings else ()
     for at in places.tolist():
         seat = log.rows[at]
         share = _share_left(registry, seat)
@@ -157,9 +171,11 @@ def _undo_seats(registry: Registry, pool: Pool, places: Array, in_series: bool) 
             continue
         player = registry.players.edit(slot)
         careers.take_back_result(player, seat)
+        games = int(player["games"])
+        if len(scored):
+            registry.point_log.take_back(pool, scored[seat["seat"]], seat, games > seat["games"])
         if share is None:  # a seed has replaced all else that the match gave them
             continue
-        games = int(player["games"])
         drift = float(seat["drift"])
         if seat["idle_days"] <= _LONG_IDLE_DAYS:  # time passed anyway, so only the gain by practice is the match's
             drift = growth * practice(pool.record, pool.compiled, games - 1)
@@ -194,7 +210,7 @@ def _undo_offsets(
     if not pool.terms:
         return now
     log = registry.offset_log
-    for logged in log.rows[log.seats_of(registry.match_log.rows["serial"][places[0]])]:
+    for logged in log.rows[log.with_serial(registry.match_log.rows["serial"][places[0]])]:
         slot = int(logged["player"])
         term = registry.terms.keys.get(logged["term"])
         if slot in slots and term and (row := registry.offsets.find(slot, logged["term"])):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_rating.model.state import NOBODY, TRAITS
+from stream_rating.model.state import NOBODY, TRAITS, Array
 from stream_rating.pool.attempts import Attempts
 from stream_rating.pool.players import Players
 from stream_rating.pool.table import NOT_NEEDED, ArrayTable
@@ -19,6 +19,12 @@ class Traits(ArrayTable):
         if row := self._players.rows["traits"][slot]:
             self.clear(row)
             self._players.write(slot, traits=0)
+
+    def relink(self, slots: Array) -> None:
+        """For players who have gained or lost their row."""
+        rows = np.flatnonzero(np.isin(self.rows["player"][: self.count], slots))
+        self._players.write(slots, traits=0)
+        self._players.rows["traits"][self.rows["player"][rows]] = rows
 
     def reindex(self) -> None:
         rows = np.flatnonzero(self.rows["player"][: self.count] != NOBODY)

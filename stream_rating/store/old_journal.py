@@ -23,6 +23,8 @@ from stream_rating.pipeline.controls.base import Control, Effect
 from stream_rating.pipeline.controls.configure import Configure
 from stream_rating.pipeline.controls.drop import Drop
 from stream_rating.pipeline.controls.forget import Forget
+from stream_rating.pipeline.controls.merge import Merge
+from stream_rating.pipeline.controls.profile import Profile
 from stream_rating.pipeline.controls.refund import Refund
 from stream_rating.pipeline.controls.season import Season
 from stream_rating.pipeline.controls.seed import Seed
@@ -84,6 +86,16 @@ class _Refund(Refund):
         """It was accepted even if it refunded nothing."""
 
 
+class _Merge(Merge):
+    def check_rename(self, pool: Pool, slot: int, target: int | None) -> None:
+        """A merge into an unknown id was a rename."""
+
+
+class _Profile(Profile):
+    def tags_over(self, old: dict[str, str]) -> dict[str, str]:
+        return self.tags or {}
+
+
 class _Amend(Amend):
     def is_repeat(self, registry: Registry, pool: Pool) -> bool:
         return False
@@ -91,7 +103,8 @@ class _Amend(Amend):
 
 _KINDS: dict[str, Any] = {"match": Match} | CONTROLS
 _KINDS |= {
-    kind.__name__[1:].lower(): kind for kind in (_Seed, _Void, _Season, _Forget, _Configure, _Drop, _Refund, _Amend)
+    kind.__name__[1:].lower(): kind
+    for kind in (_Seed, _Void, _Season, _Forget, _Configure, _Drop, _Refund, _Amend, _Merge, _Profile)
 }
 
 
@@ -121,6 +134,7 @@ def _as_it_was_meant(value: bytes, timestamp_ms: int) -> Match | Control:
     kind = msgspec.json.decode(fields.get("type", b"null")) or "match"
     if msgspec.json.decode(fields.get("v", b"null")) != 2:  # they were ignored, and could hold anything
         fields = {name: own for name, own in fields.items() if name not in FIELDS}
+    fields.pop("forfeits", None)
     for name in fields.keys() & {"time", "since"}:
         fields[name] = _as_unix_time(fields[name])
     event: Match | Control = msgspec.json.decode(msgspec.json.encode(fields), type=_KINDS[kind])

@@ -47,14 +47,16 @@ def _rows_to_copy(table: Table, numbers: dict[str, Array]) -> Array:
 
 
 def _renumbered(table: Table, columns: Columns, numbers: dict[str, Array], target: Registry) -> Columns:
-    """References to a row that is gone, such as a forgotten player's, go to a blank row. NOBODY would mean a stand-in."""
+    """References to a row that is gone, such as a forgotten player's, go to a blank row of its own.
+
+    NOBODY would mean a stand-in, and the undo of a merge fills such a row again.
+    """
     for name, column in table.declared.items():
         if column.refers_to:
-            new = numbers[column.refers_to][columns[name]]
-            is_gone = (new == NOBODY) & (columns[name] != NOBODY)
-            if is_gone.any():
-                other = target.table(column.refers_to)
-                new[is_gone] = other.count
-                other.resize(other.count + 1)
-            columns[name] = new
+            known = numbers[column.refers_to]
+            gone = np.unique(columns[name][(known[columns[name]] == NOBODY) & (columns[name] != NOBODY)])
+            other = target.table(column.refers_to)
+            known[gone] = other.count + np.arange(len(gone))
+            other.resize(other.count + len(gone))
+            columns[name] = known[columns[name]]
     return columns

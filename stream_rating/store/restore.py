@@ -10,7 +10,7 @@ import msgspec
 from stream_rating.contract.errors import RatingError
 from stream_rating.contract.ids_and_times import as_time
 from stream_rating.contract.settings import GivenModels, StoredModels, as_models
-from stream_rating.pipeline.controls import CONTROLS
+from stream_rating.pipeline.controls import JOBS
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.table import CHANGED, Columns, Log, Table
 from stream_rating.store import format1, format2, schema
@@ -71,7 +71,7 @@ class Restore:
             saver = Saver.afresh(registry)
         saver.leftovers |= {changelog: list(rows) for changelog, rows in self._rows.items()}
         if job := cursor.job:
-            job.event = msgspec.convert(job.event, CONTROLS[job.event["type"]])
+            job.event = msgspec.convert(job.event, JOBS[job.event["type"]])
             job.event.time = job.event.time and as_time(job.event.time)
             job.event.own_time = None
         return Shard(registry, cursor, saver)

@@ -60,6 +60,7 @@ class PoolSummary(NamedTuple):
     record: Array
     effects: list[dict[str, Any]]
     terms: list[int]  # how many features and context values it has
+    tiers: dict[str, int]
 
 
 class Metrics(Collector):
@@ -143,7 +144,6 @@ class Metrics(Collector):
         """Copies what a scrape shows of a shard, so that no scrape has to wait for a commit."""
         self._lags[shard] = lags
         if (now := time.monotonic()) >= self._look_at.get(shard, now):
-            self._look_at[shard] = now + 0.9
             pools = registry.state.pools[: len(registry.numbered)]
             matches = np.where(pools["presence"] == LISTED, pools["matches"] - pools["matches_dropped"], -1)
             busiest = (registry.numbered[number] for number in np.argsort(-matches, kind="stable")[: self._max_pools])
@@ -154,11 +154,13 @@ class Metrics(Collector):
                     pool.record.copy(),
                     registry.terms.effects(pool, _EFFECTS),
                     [sum(map(len, names.values())) for names in pool.term_names],
+                    registry.standings.count_by_tier(pool) or {},
                 )
                 for pool in busiest
                 if pool.is_listed
             ]
             self._pool_counts[shard] = len(registry.pools)
+            self._look_at[shard] = now + max(0.9, 100 * (time.monotonic() - now))  # tiers take a pass over the players
 
     def closed(self, shard: int) -> None:
         """A shard's series end when it leaves, so that a pool which moves is not counted twice."""
@@ -195,6 +197,7 @@ class Metrics(Collector):
             )
         }
         terms = GaugeMetricFamily(_PREFIX + "pool_terms", "Context values and features seen.", labels=["pool", "kind"])
+        tiers = GaugeMetricFamily(_PREFIX + "pool_tier_players", "Visible players in a tier.", labels=["pool", "tier"])
         everywhere = (summary for summaries in self._pools.values() for summary in summaries)
         for pool in heapq.nlargest(self._max_pools, everywhere, key=lambda summary: summary[:2]):
             matches.add_metric([pool.name], pool.matches)
@@ -206,5 +209,7 @@ class Metrics(Collector):
             for kind, count in zip(("feature", "context"), pool.terms, strict=True):
                 if count:
                     terms.add_metric([pool.name, kind], count)
+            for tier, count in pool.tiers.items():
+                tiers.add_metric([pool.name, tier], count)
         yield matches
-        yield from (*gauges.values(), *effects.values(), terms)
+        yield from (*gauges.values(), *effects.values(), terms, tiers)

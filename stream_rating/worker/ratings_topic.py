@@ -1,6 +1,7 @@
 """The compacted topic of current ratings. Its records are made from the state, so a consumer's copy equals the board."""
 
 import math
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -8,6 +9,7 @@ from msgspec import Struct
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.pipeline.encode import encode_record
 from stream_rating.pool.registry import Registry
+from stream_rating.pool.standings import UNPLACED
 from stream_rating.store.shard import Shard
 from stream_rating.worker.log import Message
 
@@ -29,6 +31,9 @@ class _Rating(_Key):
     hidden: bool
     epoch: int
     seq: int
+    points: int | None
+    tier: str | None
+    division: int | None
 
 
 class LatestRatings:
@@ -49,7 +54,7 @@ class LatestRatings:
             self._seqs[first.pool, player] = first.seq
         if not self._kept:
             return
-        if first.profile:
+        if first.profile and first.found:
             self._seqs[first.pool, first.profile["player"]] = first.seq
         for outcome in outcomes:
             for change in outcome.changes:
@@ -66,8 +71,11 @@ class LatestRatings:
             if slot is None or not self._kept:
                 records.append((key, None))
                 continue
-            rating, sigma, games, placed_at, hidden = row
-            model = registry.by_name[name].model
+            rating, sigma, games, placed_at, hidden, points = row
+            pool = registry.by_name[name]
+            model = pool.model
+            points = None if points == UNPLACED else points
+            tier, division = pool.tiers.label_of(points) if pool.tiers else (None, None)
             profile = registry.profiles.of(slot)
             value = _Rating(
                 pool=name,
@@ -81,6 +89,9 @@ class LatestRatings:
                 hidden=hidden,
                 epoch=model.epoch,
                 seq=seq,
+                points=points,
+                tier=tier,
+                division=division,
             )
             records.append((key, encode_record(value)))
         return records
@@ -97,8 +108,9 @@ class LatestRatings:
         return end if end < len(registry.names) else None
 
 
-def _rows_of(registry: Registry, slots: list[int]) -> list[tuple[float, float, int, int, bool]]:
+def _rows_of(registry: Registry, slots: list[int]) -> list[tuple[Any, ...]]:
     players = registry.state.players
     rows = np.array(slots, np.intp)
     columns = [players["rating"][:, 0], *(players[name] for name in ("sigma", "games", "placed_at", "hidden"))]
-    return list(zip(*(column[rows].tolist() for column in columns), strict=True))
+    points = registry.standings.points_of(rows).tolist()
+    return list(zip(*(column[rows].tolist() for column in columns), points, strict=True))

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
+from msgspec.structs import replace
+
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.formats.envelopes import hint
@@ -19,6 +22,7 @@ from stream_rating.worker.kafka.topics import Topics, home_of
 from stream_rating.worker.log import RECEIPT, Fetched, Message, Partition
 from stream_rating.worker.ratings_topic import LatestRatings
 
+REPEAT = b'{"v":1,"repeat":true}'
 _RECEIPT_KEY_BYTES = 256
 _MAY_BE_FOREIGN = ("invalid-json", "invalid-record", "missing-field", "too-few-teams", "no-result", "unknown-type")
 
@@ -63,7 +67,7 @@ class Transaction:
             pools = [each.pool for each in outcomes]
             changes.extend(zip(map(str.encode, pools), encode_outcomes(outcomes).split(b"\n"), strict=False))
             latest.note(outcomes)
-            if not continues:
+            if not continues and outcomes[0].type != "decay":  # which no record has asked for
                 self._accepted_pools += pools
                 firsts.extend(range(len(changes) - len(outcomes), len(changes)))
             continues = outcomes[-1].more
@@ -93,7 +97,7 @@ class Transaction:
         repeats, receipts = set(self.step.repeats), list[Message]()
         for place in places:
             headers = self.records[place].headers
-            result = b'{"v":1,"repeat":true}' if place in repeats else None
+            result = REPEAT if place in repeats else None
             if place in firsts or place in refusals:
                 results: Any = changes if place in firsts else refusals
                 at = firsts.get(place, place)
@@ -114,6 +118,9 @@ class Transaction:
 
     def write_journal(self) -> None:
         """Call it after the cursor's positions have moved, and before the cursor is stored."""
+        for place, fields in self.step.journal_fields.items():
+            sent = msgspec.json.decode(self.records[place].value or b"", type=dict[str, msgspec.Raw])
+            self.records[place] = replace(self.records[place], value=msgspec.json.encode(sent | fields))
         accepted = list(map(self.records.__getitem__, self._accepted))
         packs = journal.packed(self._shard.cursor, self._accepted_pools, accepted, self._journal_format)
         self.send(self._topics.journal, [(None, pack) for pack in packs])

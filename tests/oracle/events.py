@@ -2,6 +2,9 @@
 
 import random
 
+from tests.oracle.model import Oracle
+from tests.oracle.undo import UNDOABLE
+
 START = 1_767_225_600
 POOLS = ("a", "b")
 NAMES = [f"p{number}" for number in range(9)]
@@ -9,8 +12,14 @@ NAMES = [f"p{number}" for number in range(9)]
 
 def events(seed, count):
     rng = random.Random(seed)
+    oracle = Oracle()  # only to tell which `seq` each correction gets
+    corrections = {pool: [1] for pool in POOLS}
     sent = []
     for number in range(count):
+        if sent:
+            answer = oracle.apply(sent[-1])[0]
+            if sent[-1].get("type") in UNDOABLE and not isinstance(answer, str):
+                corrections[sent[-1]["pool"]].append(answer["seq"])
         if sent and rng.random() < 0.12:
             sent.append(_again(rng, sent))
             continue
@@ -18,8 +27,14 @@ def events(seed, count):
         past = [each["id"] for each in sent if each["pool"] == pool and "teams" in each and "id" in each]
         event = {"pool": pool, "id": f"e{number}"}
         if rng.random() < 0.9:
-            event["time"] = START + 600 * number - rng.choice([0, 0, 0, 20_000])
-        event |= line_up(rng) if rng.random() < 0.55 else _control(rng, past or ["none"], number)
+            event["time"] = START + 6000 * number - rng.choice([0, 0, 0, 60_000])
+        roll = rng.random()
+        if roll < 0.5:
+            event |= line_up(rng)
+        elif roll < 0.6:
+            event |= {"type": "undo", "seq": rng.choice(corrections[pool][-rng.choice([1, 1, 4]) :])}
+        else:
+            event |= _control(rng, past or ["none"], number)
         if event.get("type") == "amend":
             event.pop("time", None)
         if rng.random() < 0.08:
@@ -46,6 +61,8 @@ def line_up(rng):
     if rng.random() < 0.1:
         match["weight"] = rng.choice([0, 0.5])
     if rng.random() < 0.1:
+        match["forfeits"] = rng.sample(range(sides), rng.randint(1, 2))
+    if rng.random() < 0.1:
         match["weights"] = [[rng.choice([0, 0.5]) for _ in team] for team in match["teams"]]
     return match
 
@@ -62,9 +79,15 @@ def _control(rng, past, number):
         (2, {"type": "seed", "player": player, "rating": rng.randint(1000, 2000), "overwrite": rng.random() < 0.5}),
         (1, {"type": "seed", "player": player, "games": rng.randint(0, 9), "overwrite": True}),
         (2, {"type": "adjust", "player": player, "by": rng.randint(-50, 50)}),
-        (1, {"type": "season", "carry": rng.choice([1, 0.8])}),
+        (1, {"type": "adjust", "player": player, "points": rng.randint(-80, 80)}),
+        (1, {"type": "void", "id": match_id, "revision": rng.randint(1, 2)}),
+        (0.7, {"type": "season", "carry": rng.choice([1, 0.8])}),
+        (0.2, {"type": "season", "carry": 0.9, "placements": 2}),
         (2, {"type": "forget", "player": player}),
-        (1.5, {"type": "merge", "player": player, "into": rng.choice([other, f"new-{other}"])}),
+        (1.5, {"type": "merge", "player": player, "into": rng.choice([other, other, f"new-{other}"])}),
+        (1, {"type": "merge", "player": player, "into": rng.choice([other, f"new-{other}"]), "rename": True}),
+        (1, {"type": "profile", "player": player, "tags": {"clan": rng.choice([None, other])}}),
+        (0.5, {"type": "configure", "settings": {"ranks": rng.choice([None, None, False])}}),
         (1, {"type": "profile", "player": player, "name": rng.choice(["", other]), "tags": {"region": other}}),
         (1, {"type": "profile", "player": player, "hidden": rng.random() < 0.5}),
         (1, {"type": "configure", "settings": {"provisional_games": rng.choice([None, 1, 6])}}),

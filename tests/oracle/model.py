@@ -4,88 +4,16 @@ It shares no code with the product, and must import none. To refuse an event it 
 puts back a copy of the pool.
 """
 
+import copy
 import math
 import pickle
-from dataclasses import dataclass, field
 from itertools import combinations
 
-INITIAL = 1500.0
-POINTS_PER_LOGIT = 200 / math.log(3)
-SETTINGS = {"rule": "elo", "k": 32, "extra_player": 0, "provisional_games": 3, "void_reach": 25}
+from tests.oracle import ranks
+from tests.oracle.state import INITIAL, POINTS_PER_LOGIT, SETTINGS, Match, Player, Pool, Refusal, Repeat, Seat
+from tests.oracle.undo import UNDOABLE, Correction, undo
+
 VOIDED = "voided before it came"
-
-
-class Refusal(Exception):
-    pass
-
-
-class Repeat(Exception):
-    pass
-
-
-@dataclass(eq=False)
-class Player:
-    id: str
-    rating: float = INITIAL
-    games: int = 0
-    results: dict = field(default_factory=lambda: {"wins": 0, "draws": 0, "losses": 0})
-    name: str | None = None
-    tags: dict = field(default_factory=dict)
-    hidden: bool = False
-    seats: list = field(default_factory=list)
-    is_forgotten: bool = False
-
-
-@dataclass(eq=False)
-class Seat:
-    """What one match did to one player."""
-
-    player: Player
-    match: "Match"
-    team: int
-    result: str
-    delta: float
-    keeps: float  # the share of the player's earlier changes that this match left in place
-    left: float | None = 1.0  # the share of `delta` that is still in the rating, or None after a seed
-    undone: bool = False
-    cheated: bool = False
-
-
-@dataclass(eq=False)
-class Match:
-    id: str | None
-    time: float | None
-    arrived: int  # the pool's `seq` when its first version came
-    number: int = 0
-    seats: list = field(default_factory=list)
-    is_void: bool = False
-    amended_to: tuple | None = None
-    revision: float | None = None
-
-
-@dataclass
-class Pool:
-    exists: bool = False
-    seq: int = 0
-    rated: int = 0  # matches and amendments
-    clock: float | None = None
-    settings: dict = field(default_factory=lambda: dict(SETTINGS))
-    players: dict = field(default_factory=dict)  # by id, with earlier ids too
-    matches: dict = field(default_factory=dict)
-    ids: dict = field(default_factory=dict)  # by type and id: the content
-    ids_before_a_drop: list = field(default_factory=list)
-    forgotten: dict = field(default_factory=dict)  # by id: the time, and the `seq`
-
-    def members(self):
-        return list(dict.fromkeys(self.players.values()))
-
-    def known(self, name):
-        if name not in self.players:
-            raise Refusal("unknown-player")
-        return self.players[name]
-
-    def reaches(self, match):
-        return match.id is not None and match.number > self.rated - self.settings["void_reach"]
 
 
 class Oracle:
@@ -93,12 +21,14 @@ class Oracle:
         self.pools = {}
 
     def apply(self, event):
-        """Returns "repeat", a refusal's reason, or the `seq`, the time and the new ratings of those who moved."""
+        """Returns ["repeat"], a refusal's reason in a list, or the event's record and that of any decay after it."""
         pool = self.pools.setdefault(event["pool"], Pool())
         saved = pickle.dumps(pool)
         clock = pool.clock
-        before = {player: (player.id, player.rating) for player in pool.members()}
+        before = _numbers(pool)
         kind = event.get("type", "match")
+        correction = Correction(pool, event) if kind in UNDOABLE else None
+        last_played = {player: player.last_played for player in pool.members()}
         try:
             _check_id(pool, kind, event)
             if not pool.exists and not _may_start_a_pool(kind, event):
@@ -106,16 +36,35 @@ class Oracle:
             time = MEANINGS[kind](pool, event) or event.get("time", pool.clock or clock)
         except (Refusal, Repeat) as stop:
             self.pools[event["pool"]] = pickle.loads(saved)
-            return "repeat" if isinstance(stop, Repeat) else stop.args[0]
-        pool.seq += 1
-        moved = {}
-        for player in pool.members():
-            if abs(player.rating - before.get(player, (None, INITIAL))[1]) > 1e-6:
-                moved[player.id] = player.rating
-        return {"seq": pool.seq, "time": time, "moved": moved}
+            return ["repeat" if isinstance(stop, Repeat) else stop.args[0]]
+        ranks.settle(pool)
+        records = [_record(pool, time, before)]
+        if correction:
+            correction.finish(pool)
+        before = _numbers(pool)
+        if kind == "match" and "time" in event and ranks.decay(pool, event["time"], last_played):
+            records.append(_record(pool, event["time"] // 86_400 * 86_400, before))
+        return records
 
     def boards(self):
         return {name: _board(pool) for name, pool in self.pools.items() if pool.exists}
+
+
+def _numbers(pool):
+    return {player: (player.rating, player.points) for player in pool.members()}
+
+
+def _record(pool, time, before):
+    """The `seq`, the time, and the new ratings and points of those whose have changed."""
+    pool.seq += 1
+    record = {"seq": pool.seq, "time": time, "moved": {}, "points": {}}
+    for player in pool.members():
+        rating, points = before.get(player, (INITIAL, None))
+        if abs(player.rating - rating) > 1e-6:
+            record["moved"][player.id] = player.rating
+        if player.points != points:
+            record["points"][player.id] = player.points
+    return record
 
 
 def _board(pool):
@@ -124,21 +73,26 @@ def _board(pool):
             "rating": player.rating,
             "games": player.games,
             **player.results,
-            "provisional": player.games < pool.settings["provisional_games"],
+            "provisional": pool.is_provisional(player),
             "name": player.name,
             "tags": player.tags,
             "hidden": player.hidden,
+            "points": player.points,
+            "tier": ranks.tier_of(pool, player.points),
+            "season": dict(player.in_season if pool.season_start else player.results),
         }
         for player in pool.members()
     }
 
 
 def _may_start_a_pool(kind, event):
-    return kind in ("match", "seed", "configure") or event.get("ahead")
+    return kind in ("match", "seed", "configure", "profile") or event.get("ahead")
 
 
 def _content(event):
-    return {name: value for name, value in event.items() if name not in ("type", "pool", "time", "meta", "revision")}
+    ignored = ("type", "pool", "time", "meta", "revision", "rename")
+    content = {name: value for name, value in event.items() if name not in ignored}
+    return content | {"forfeits": sorted(event.get("forfeits", ()))}
 
 
 def _check_id(pool, kind, event):
@@ -150,14 +104,22 @@ def _check_id(pool, kind, event):
         return
     key = kind, event["id"]
     content = None if kind in ("void", "drop") else _content(event)
-    if key in pool.ids and pool.ids[key] == content:
+    is_voided_again = kind == "void" and _is_voided_again(pool, event)
+    if key in pool.ids and pool.ids[key] == content and not is_voided_again:
         raise Repeat
     is_of_a_new_match = kind == "void" and ("match", event["id"]) in pool.ids
     if (key, content) in pool.ids_before_a_drop and not is_of_a_new_match:
         raise Repeat
-    if key in pool.ids:
+    if key in pool.ids and not is_voided_again:
         raise Refusal("voided" if pool.ids[key] == VOIDED else "conflict")
     pool.ids[key] = content
+
+
+def _is_voided_again(pool, event):
+    match = pool.matches.get(event["id"])
+    if not match or "revision" not in event or event["revision"] in match.void_revisions:
+        return False
+    return pool.reaches(match) and not match.is_void
 
 
 def _seated(pool, entry, time):
@@ -166,79 +128,116 @@ def _seated(pool, entry, time):
         return entry.get("rating", INITIAL)
     if entry in pool.forgotten and time is not None and time < pool.forgotten[entry][0]:
         return INITIAL
-    return pool.players.setdefault(entry, Player(entry))
+    return pool.players.get(entry) or pool.join(entry)
 
 
-def _play(pool, match, event, time):
+def _places(event):
+    places = event.get("ranks") or [-score for score in event["scores"]]
+    return [math.inf if team in event.get("forfeits", ()) else place for team, place in enumerate(places)]
+
+
+def _play(pool, match, event, time, unscored=()):
     teams = [[_seated(pool, entry, time) for entry in team] for team in event["teams"]]
     players = [each for team in teams for each in team if isinstance(each, Player)]
     if len(set(players)) < len(players):
         raise Refusal("duplicate-player")
     shares = event.get("weights", [[1] * len(team) for team in teams])
-    ranks = event.get("ranks") or [-score for score in event["scores"]]
+    places = _places(event)
     strengths = [
         sum(share * (getattr(each, "rating", each) - INITIAL) for each, share in zip(team, own, strict=True))
         for team, own in zip(teams, shares, strict=True)
     ]
     weight = event.get("weight", 1) * 3 / (len(teams) + 1)
-    surprise = [0.0] * len(teams)
+    expected = [0.0] * len(teams)
+    scored = [0.0] * len(teams)
     information = [0.0] * len(teams)
     for first, second in combinations(range(len(teams)), 2):
-        expected = 1 / (1 + math.exp((strengths[second] - strengths[first]) / POINTS_PER_LOGIT))
-        scored = 0.5 if ranks[first] == ranks[second] else float(ranks[first] < ranks[second])
-        surprise[first] += weight * (scored - expected)
-        surprise[second] -= weight * (scored - expected)
-        for team in (first, second):
-            information[team] += weight * expected * (1 - expected)
+        chance = 1 / (1 + math.exp((strengths[second] - strengths[first]) / POINTS_PER_LOGIT))
+        score = 0.5 if places[first] == places[second] else float(places[first] < places[second])
+        for team, own_chance, own_score in ((first, chance, score), (second, 1 - chance, 1 - score)):
+            expected[team] += own_chance
+            scored[team] += own_score
+            information[team] += weight * chance * (1 - chance)
     pool.exists = True
     pool.rated += 1
     match.number = pool.rated
     match.seats = []
     k = pool.settings["k"]
+    ratings = {player: player.rating for player in players}
     for team, (members, own) in enumerate(zip(teams, shares, strict=True)):
+        has_quit = places[team] == math.inf
         result = "losses"
-        if ranks[team] == min(ranks):
-            result = "wins" if ranks.count(min(ranks)) == 1 else "draws"
+        if places[team] == min(places) and not has_quit:
+            result = "wins" if places.count(min(places)) == 1 else "draws"
+        opponents = {player: rating for player, rating in ratings.items() if player not in members}
         for player, share in zip(members, own, strict=True):
-            if isinstance(player, Player) and share and weight:
-                keeps = 1 - k / POINTS_PER_LOGIT * share**2 * information[team]
-                _take_seat(Seat(player, match, team, result, k * share * surprise[team], keeps))
+            if not (isinstance(player, Player) and share and weight):
+                continue
+            delta = k * share * weight * (scored[team] - expected[team])
+            keeps = 1 - k / POINTS_PER_LOGIT * share**2 * information[team]
+            seat = Seat(player, match, team, result, min(delta, 0) if has_quit else delta, keeps)
+            if match.in_season and player.points is not None and player not in unscored:
+                beaten = 0 if has_quit else scored[team] / (len(teams) - 1)
+                ranks.score(
+                    pool, seat, event.get("weight", 1) * share, expected[team] / (len(teams) - 1), beaten, opponents
+                )
+            _take_seat(pool, seat)
 
 
-def _take_seat(seat):
+def _take_seat(pool, seat):
     player = seat.player
-    _wear(player, seat.keeps)
+    player.wear(seat.keeps)
     player.rating += seat.delta
     player.games += 1
     player.results[seat.result] += 1
+    player.in_season[seat.result] += seat.match.in_season
+    seat.games = player.games
+    seat.worn = player.worn
+    seat.seeds = player.seeds
+    seat.number = seat.match.number
+    seat.time = seat.match.time
+    seat.played_before = player.last_played
+    seat.in_season = seat.match.in_season
+    if (seat.time or 0) > player.last_played:
+        player.last_played = seat.time
+    else:
+        player.last_played = min(player.last_played, pool.clock or math.inf)
     player.seats.append(seat)
     seat.match.seats.append(seat)
 
 
-def _wear(player, share):
-    for seat in player.seats:
-        if seat.left is not None:
-            seat.left *= share
-
-
-def _undo(seats, in_series=False):
+def _undo(pool, seats, in_series=False):
     for seat in seats:
         player = seat.player
         if seat.undone or player.is_forgotten:
+            seat.undone = True
             continue
         seat.undone = True
         player.results[seat.result] -= 1
-        if seat.left is not None:
-            player.rating -= min(seat.left, 1) * seat.delta
-            player.games = max(player.games - 1, 0)
-            if in_series:  # so that it does not count as having corrected the cheater's earlier matches
-                _wear(player, 1 / seat.keeps)
+        if seat.in_season and seat.number > pool.season_rated:
+            player.in_season[seat.result] = max(player.in_season[seat.result] - 1, 0)
+            ranks.take_back(pool, seat)
+        if seat.seeds != player.seeds:
+            continue
+        player.rating -= min(player.worn / seat.worn, 1) * seat.delta
+        if player.placed_at and seat.games + player.placements <= player.placed_at:  # it was no placement game
+            player.placed_at -= 1
+        if player.last_played == seat.time:
+            player.last_played = seat.played_before
+        player.pass_over(seat)
+        player.games = max(player.games - 1, 0)
+        if in_series:  # so that it does not count as having corrected the cheater's earlier matches
+            player.wear(1 / seat.keeps)
+            seat.worn /= seat.keeps
 
 
-def _refund_victims(cheater, in_series):
+def _refund_victims(pool, cheater, in_series):
     cheater.cheated = True
-    opponents = [seat for seat in cheater.match.seats if seat.team != cheater.team]
-    _undo([seat for seat in opponents if seat.delta < 0 and seat.player is not cheater.player], in_series)
+    opponents = [
+        seat for seat in cheater.match.seats if seat.team != cheater.team and seat.player is not cheater.player
+    ]
+    is_in_season = cheater.number > pool.season_rated
+    _undo(pool, [seat for seat in opponents if seat.delta < 0 or (is_in_season and seat.gained < 0)], in_series)
 
 
 def _within_reach(pool, match_id):
@@ -253,6 +252,7 @@ def _within_reach(pool, match_id):
 
 def rate(pool, event):
     match = Match(event.get("id"), event.get("time", pool.clock), pool.seq)
+    match.in_season = event.get("time", math.inf) >= (pool.season_start or 0)
     if match.time is not None:
         pool.clock = max(match.time, pool.clock or 0)
     _play(pool, match, event, event.get("time"))
@@ -265,17 +265,17 @@ def void(pool, event):
         return
     match = _within_reach(pool, event["id"])
     match.is_void = True
-    _undo(match.seats)
+    match.void_revisions.append(event.get("revision"))
+    _undo(pool, match.seats)
 
 
 def amend(pool, event):
     match = pool.matches.get(event["id"])
-    if match and match.amended_to:
-        if "revision" in event:
-            if match.revision is not None and event["revision"] <= match.revision:
-                raise Repeat
-        elif match.amended_to == _content(event):
+    if match and "revision" in event:
+        if match.revision is not None and event["revision"] <= match.revision:
             raise Repeat
+    elif match and _content(event) in (match.amended_to, *match.withdrawn):
+        raise Repeat
     match = _within_reach(pool, event["id"])
     if match.is_void:
         raise Refusal("voided")
@@ -284,12 +284,17 @@ def amend(pool, event):
     if forgotten_since or any(seat.player.is_forgotten for seat in match.seats):
         raise Refusal("unknown-player")
     cheaters = [seat.player for seat in match.seats if seat.cheated]
-    _undo(match.seats)
-    _play(pool, match, event, match.time)
+    unscored = {seat.player for seat in match.seats} - {seat.player for seat in match.seats if ranks.stands(pool, seat)}
+    _undo(pool, match.seats)
+    ranks.settle(pool)
+    match.in_season &= match.number > pool.season_rated
+    _play(pool, match, event, match.time, unscored)
+    ranks.settle(pool)
     for seat in match.seats:
         if seat.player in cheaters:
-            _refund_victims(seat, in_series=False)
+            _refund_victims(pool, seat, in_series=False)
     match.amended_to = _content(event)
+    match.withdrawn = []
     match.revision = event.get("revision", match.revision)
     return match.time
 
@@ -303,9 +308,9 @@ def refund(pool, event):
     for seat in sorted(reached, key=lambda seat: -seat.match.number):
         if event.get("who") == "everyone":
             seat.match.is_void = True
-            _undo(seat.match.seats, in_series=True)
+            _undo(pool, seat.match.seats, in_series=True)
         else:
-            _refund_victims(seat, in_series=True)
+            _refund_victims(pool, seat, in_series=True)
 
 
 def seed(pool, event):
@@ -316,26 +321,45 @@ def seed(pool, event):
     elif event["player"] in pool.players:
         raise Refusal("exists")
     else:
-        player = pool.players[event["player"]] = Player(event["player"])
+        player = pool.join(event["player"])
+        player.last_played = pool.clock or 0
         pool.exists = True
-    player.games = event.get("games", player.games)
+    player.last_played = event.get("time", player.last_played)
+    player.starts += 1
+    if "games" in event:
+        player.games = event["games"]
+        player.placed_at = 0
     if "rating" in event:
         player.rating = event["rating"]
-        for seat in player.seats:
-            seat.left = None
+        player.seeds = pool.seq + 1
+        ranks.place(pool, player, event["rating"])
 
 
 def adjust(pool, event):
-    pool.known(event["player"]).rating += event["by"]
+    player = pool.known(event["player"])
+    player.rating += event.get("by", 0)
+    if "points" in event:
+        if player.points is None:
+            raise Refusal("unsupported")
+        ranks.move(pool, player, event["points"])
 
 
 def season(pool, event):
+    pool.season_start = event.get("time", pool.clock) or -math.inf
+    pool.season_rated = pool.rated
+    pool.corrections.clear()
     for player in pool.members():
         player.rating = INITIAL + event["carry"] * (player.rating - INITIAL)
-        _wear(player, event["carry"])
+        player.wear(event["carry"])
+        ranks.begin_season(pool, player, event["carry"])
+        if "placements" in event:
+            player.placements = event["placements"]
+            player.placed_at = player.games + player.placements
 
 
 def forget(pool, event):
+    if pool.awaited.pop(event["player"], None):
+        return
     player = pool.known(event["player"])
     player.is_forgotten = True
     for name in [name for name, each in pool.players.items() if each is player]:
@@ -349,36 +373,54 @@ def merge(pool, event):
     target = pool.players.get(event["into"])
     if event["into"] == player.id or (target is player and event["player"] != player.id):
         raise Refusal("invalid-field")
+    if target is None and not event.get("rename"):
+        raise Refusal("unknown-player")
     if target is None or target is player:
+        pool.awaited.pop(event["into"], None)
         player.id = event["into"]
         pool.players[player.id] = player
         return
+    if event.get("rename"):
+        raise Refusal("exists")
     share = (player.games + 1e-9) / (player.games + target.games + 2e-9)
     target.rating = share * player.rating + (1 - share) * target.rating
-    _wear(player, share)
-    _wear(target, 1 - share)
+    target.wear(1 - share)
+    target.starts += 1
+    for own, other in ((player, target), (target, player)):
+        for seat in own.seats:
+            seat.games += other.games - 1
+    if target.placed_at > target.games:
+        target.placed_at += player.games
+    ranks.merge(player, target)
     target.games += player.games
     target.results = {name: count + player.results[name] for name, count in target.results.items()}
+    target.last_played = max(target.last_played, player.last_played)
     target.name = target.name or player.name
     target.tags = target.tags or player.tags
     target.hidden |= player.hidden
     for seat in player.seats:
         seat.player = target
-        target.seats.append(seat)
+        seat.worn *= target.worn / (player.worn * share)
+        seat.seeds = target.seeds if seat.seeds == player.seeds else None
+    target.seats = sorted(target.seats + player.seats, key=lambda seat: seat.number)
     pool.players |= {name: target for name, each in pool.players.items() if each is player}
 
 
 def profile(pool, event):
-    player = pool.known(event["player"])
+    pool.exists = True
+    player = pool.players.get(event["player"]) or pool.awaited.setdefault(event["player"], Player(event["player"]))
     player.name = event.get("name", player.name) or None
-    player.tags = event.get("tags", player.tags)
+    player.tags = {key: value for key, value in (player.tags | event.get("tags", {})).items() if value}
     player.hidden = event.get("hidden", player.hidden)
 
 
 def configure(pool, event):
     pool.exists = True
+    had_ranks = pool.settings["ranks"]
     for name, value in event["settings"].items():
-        pool.settings[name] = SETTINGS[name] if value is None else value
+        pool.settings[name] = copy.deepcopy(SETTINGS[name]) if value is None else value
+    if pool.settings["ranks"] and not had_ranks:
+        ranks.begin_decay(pool)
 
 
 def drop(pool, event):
@@ -388,4 +430,4 @@ def drop(pool, event):
 
 MEANINGS = {"match": rate}
 MEANINGS |= {each.__name__: each for each in (void, amend, refund, seed, adjust, season, forget, merge, profile)}
-MEANINGS |= {each.__name__: each for each in (configure, drop)}
+MEANINGS |= {each.__name__: each for each in (configure, drop, undo)}

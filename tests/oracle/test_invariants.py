@@ -9,15 +9,24 @@ import pytest
 from stream_rating import Rater, Refused
 from stream_rating.pool.board import Board
 from tests.oracle.events import events
+from tests.oracle.state import RANKS
+from tests.oracle.undo import UNDOABLE
 from tests.support.feeds import GARBAGE, mixed
 
 # The pools have a sparse Φ and a whole-pool block, or else catch up as they go and by instalments.
 MODELS = [{"pools": {"b": {"preset": "static"}}}, {"pools": {"b": {"preset": "ladder", "min_delta": 8}}}]
+SHOWN_EXACTLY = ("rating", "sigma", "games", "provisional", "wins", "draws", "losses", "peak", "trend", "last_played")
+SHOWN_EXACTLY += ("name", "tags", "hidden", "points", "tier", "division", "season")
 
 
 @pytest.fixture
 def settings(request):
-    return {"void_reach": 25, **MODELS[request.node.callspec.params["sent"] // 2 % 2]}
+    return {
+        "void_reach": 25,
+        "provisional_games": 3,
+        "ranks": RANKS,
+        **MODELS[request.node.callspec.params["sent"] // 2 % 2],
+    }
 
 
 @pytest.fixture(params=range(8))
@@ -39,7 +48,7 @@ def answers_to(sent, rater):
 
 def boards_of(rater):
     registry = rater._shard.registry
-    boards = [Board(registry, pool, with_hidden=True) for pool in registry.pools.values()]
+    boards = [Board.of(registry, pool, with_hidden=True) for pool in registry.pools.values()]
     standings = [board.standings(board.order) for board in boards]
     return {(pool, each.player): each for pool, own in zip(registry.pools, standings, strict=True) for each in own}
 
@@ -53,16 +62,45 @@ def stored(rater):
 def test_the_ledger_adds_up_and_the_board_equals_it(sent, settings):
     rater = Rater(**settings)
     ledger = {}
-    for outcome in filter(None, answers_to(sent, rater)):
-        for player in outcome.removed:
-            del ledger[outcome.pool, player]
-        for line in outcome.changes:
-            assert line.before == ledger.get((outcome.pool, line.player), [1500])[0]
-            assert line.before + line.drift + line.delta == pytest.approx(line.after, abs=1e-6)
-            ledger[outcome.pool, line.player] = line.after, line.sigma, line.games, line.provisional
+    for answer in filter(None, answers_to(sent, rater)):
+        for outcome in filter(None, (answer, rater.last_decay)):
+            for line in outcome.changes:
+                rating, *_, points = ledger.get((outcome.pool, line.player), (1500, None))
+                assert line.before == rating
+                assert line.before + line.drift + line.delta == pytest.approx(line.after, abs=1e-6)
+                if line.standing and points is not None and not line.standing.placed:
+                    assert line.standing.points == points + line.standing.gained
+                shown = line.after, line.sigma, line.games, line.provisional, line.hidden
+                ledger[outcome.pool, line.player] = *shown, line.standing and line.standing.points
+            for player in outcome.removed:
+                ledger.pop((outcome.pool, player), None)
         assert ledger == {
-            key: (own.rating, own.sigma, own.games, own.provisional) for key, own in boards_of(rater).items()
+            key: (own.rating, own.sigma, own.games, own.provisional, own.hidden, own.points)
+            for key, own in boards_of(rater).items()
         }
+
+
+def test_a_preview_is_the_record_and_an_undo_straight_afterwards_is_exact(sent, settings):
+    rater = Rater(**settings)
+    undone = set()
+    for number, event in enumerate(sent):
+        before = stored(rater), boards_of(rater)
+        try:
+            previewed = rater.preview(event)
+        except Refused:
+            previewed = None
+        assert stored(rater) == before[0]
+        (outcome,) = answers_to([event], rater)
+        assert outcome == previewed
+        if outcome and outcome.type in UNDOABLE and outcome.found and number % 2:
+            rater.rate(type="undo", id=f"undo-{number}", pool=outcome.pool, seq=outcome.seq)
+            assert exactly(boards_of(rater)) == exactly(before[1])
+            undone.add(outcome.type)
+    assert len(undone) >= 4
+
+
+def exactly(boards):
+    return {key: {name: getattr(own, name) for name in SHOWN_EXACTLY} for key, own in boards.items()}
 
 
 def test_only_a_later_match_or_a_seed_or_a_rename_brings_back_a_forgotten_id(sent, settings):
@@ -111,4 +149,4 @@ def test_a_pools_output_depends_on_no_other_pool_and_on_no_batching(sent, settin
     together = Rater(**settings).rate_many(sent).outcomes
     for pool in ("a", "b"):
         alone = answers_to([event for event in sent if event["pool"] == pool], Rater(**settings))
-        assert list(filter(None, alone)) == [outcome for outcome in together if outcome.pool == pool]
+        assert list(filter(None, alone)) == [each for each in together if each.pool == pool and each.type != "decay"]

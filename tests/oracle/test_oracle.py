@@ -5,6 +5,7 @@ import json
 import random
 from collections import Counter
 from datetime import datetime
+from itertools import chain
 
 import msgspec
 import pandas as pd
@@ -15,12 +16,13 @@ from stream_rating.contract.settings import Models
 from stream_rating.pipeline.controls import CONTROLS
 from stream_rating.pool.board import Board
 from tests.oracle.events import POOLS, events
-from tests.oracle.model import MEANINGS, SETTINGS, Oracle
+from tests.oracle.model import MEANINGS, Oracle
+from tests.oracle.state import SETTINGS
 from tests.support import as_bytes, cli, jsonl
 from tests.support.memory_log import MemoryBroker, simulated_loop
 from tests.support.simulation import run_schedule, topics_with
 
-SHOWN = ("games", "wins", "draws", "losses", "provisional", "name", "tags", "hidden")
+SHOWN = ("games", "wins", "draws", "losses", "provisional", "name", "tags", "hidden", "points", "tier")
 
 
 def assert_same(answer, expected):
@@ -32,7 +34,9 @@ def assert_same(answer, expected):
     assert (answer["seq"], time) == (expected["seq"], expected["time"])
     lines = {line["player"]: line for line in answer.get("changes", ())}
     assert {name: lines[name]["after"] for name in expected["moved"]} == pytest.approx(expected["moved"])
-    if answer["type"] != "merge":  # a new id's ledger starts at the initial rating
+    points = {name: (line.get("standing") or {}).get("points") for name, line in lines.items()}
+    assert {name: points[name] for name in expected["points"]} == expected["points"]
+    if "into" not in answer:  # a new id's ledger starts at the initial rating
         moved = {name for name, line in lines.items() if abs(line["after"] - line["before"]) > 1e-6}
         assert moved == expected["moved"].keys()
 
@@ -42,12 +46,13 @@ def assert_same_boards(rater, oracle):
     expected = oracle.boards()
     assert registry.pools.keys() == expected.keys()
     for name, pool in registry.pools.items():
-        board = Board(registry, pool, with_hidden=True)
+        board = Board.of(registry, pool, with_hidden=True)
         standings = {each.player: each for each in board.standings(board.order)}
         assert standings.keys() == expected[name].keys()
         for player, wanted in expected[name].items():
             assert standings[player].rating == pytest.approx(wanted["rating"])
             assert {key: getattr(standings[player], key) for key in SHOWN} == {key: wanted[key] for key in SHOWN}
+            assert {key: getattr(standings[player].season, key) for key in wanted["season"]} == wanted["season"]
 
 
 def as_json(outcome):
@@ -60,6 +65,8 @@ def one_by_one(rater, some):
         try:
             outcome = rater.rate(**event)
             answers.append(as_json(outcome) if outcome else "repeat")
+            if rater.last_decay:
+                answers.append(as_json(rater.last_decay))
         except Refused as refusal:
             answers.append(refusal.reason)
     return answers
@@ -69,10 +76,15 @@ def as_a_batch(rater, some, expected):
     rated = rater.rate_many(some)
     outcomes = map(as_json, rated.outcomes)
     reasons = {index: refusal.reason for index, refusal in rated.refusals}
-    assert rated.duplicates == expected.count("repeat")
-    return [
-        reasons.get(index) or ("repeat" if each == "repeat" else next(outcomes)) for index, each in enumerate(expected)
-    ]
+    assert rated.duplicates == expected.count(["repeat"])
+    answers = []
+    for index, own in enumerate(expected):
+        if index in reasons:
+            answers.append(reasons[index])
+        else:
+            answers += own if own == ["repeat"] else [next(outcomes) for _ in own]
+    assert next(outcomes, None) is None
+    return answers
 
 
 def in_a_table(rng, rater, oracle, time):
@@ -83,7 +95,7 @@ def in_a_table(rng, rater, oracle, time):
     as_arrays = rng.random() < 0.7
     if not as_arrays:
         event["id"] = f"row-{time}-{rng.random()}"
-    if isinstance(oracle.apply(event), str):
+    if isinstance(oracle.apply(event)[0], str):
         return
     if as_arrays:
         rater.rate_arrays([winner], [loser], time=[time], pool=pool)
@@ -103,8 +115,8 @@ def test_the_library_does_what_the_oracle_does(seed, tmp_path):
         some, waiting = waiting[:count], waiting[count:]
         expected = [oracle.apply(event) for event in some]
         answers = one_by_one(rater, some) if rng.random() < 0.5 else as_a_batch(rater, some, expected)
-        for event, answer, wanted in zip(some, answers, expected, strict=True):
-            print(event)
+        print(*some, sep="\n")
+        for answer, wanted in zip(answers, chain.from_iterable(expected), strict=True):
             assert_same(answer, wanted)
         if "time" in some[0] and rng.random() < 0.3:
             in_a_table(rng, rater, oracle, some[0]["time"])
@@ -116,7 +128,7 @@ def test_the_library_does_what_the_oracle_does(seed, tmp_path):
 
 def assert_same_streams(sent, records, reasons):
     oracle = Oracle()
-    expected = [(event["pool"], oracle.apply(event)) for event in sent]
+    expected = [(event["pool"], answer) for event in sent for answer in oracle.apply(event)]
     for pool in POOLS:
         wanted = [each for name, each in expected if name == pool and not isinstance(each, str)]
         for record, each in zip([record for record in records if record["pool"] == pool], wanted, strict=True):
@@ -124,10 +136,14 @@ def assert_same_streams(sent, records, reasons):
     assert Counter(reasons) == Counter(each for _, each in expected if isinstance(each, str) and each != "repeat")
 
 
+def as_toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name} = {as_toml(own)}" for name, own in value.items()) + "}"
+    return json.dumps(value)
+
+
 def test_the_command_does_so_over_several_runs(tmp_path):
-    (tmp_path / "settings.toml").write_text(
-        "".join(f"{name} = {json.dumps(value)}\n" for name, value in SETTINGS.items())
-    )
+    (tmp_path / "settings.toml").write_text("".join(f"{name} = {as_toml(value)}\n" for name, value in SETTINGS.items()))
     sent = events(100, 600)
     records = []
     reasons = []
@@ -165,8 +181,9 @@ def test_the_events_reach_every_type_and_every_kind_of_answer():
     for seed in range(5):
         oracle = Oracle()
         for event in events(seed, 300):
-            answer = oracle.apply(event)
+            answer, *decay = oracle.apply(event)
+            met["decay"] += len(decay)
             met[answer if isinstance(answer, str) else event.get("type", "match")] += 1
     reasons = {"repeat", "conflict", "voided", "exists", "out-of-reach", "duplicate-player", "missing-field"}
-    assert met.keys() >= {"match", *CONTROLS, *reasons, "unknown-pool", "unknown-player", "unknown-match"}
+    assert (+met).keys() >= {"match", "decay", *CONTROLS, *reasons, "unknown-pool", "unknown-player", "unknown-match"}
     assert MEANINGS.keys() == {"match", *CONTROLS}

@@ -58,8 +58,47 @@ def test_balance_finds_the_best_split_that_keeps_parties_whole(sizes, teams, tea
     )
     best = min(np.ptp(rater.predict(teams=each).expected) for each in splits if np.ptp(list(map(len, each))) <= 1)
     found = rater.balance(parties, teams)
-    assert np.ptp(found.expected) == pytest.approx(best)
+    assert best - 1e-9 <= np.ptp(found.expected) < best + 0.056  # 20 points, for each of two teams
     assert all(any(set(party) <= set(each) for each in found.teams) for party in parties)
+
+
+@pytest.mark.parametrize("veterans", [6, 26])
+def test_balance_spreads_newcomers_and_the_best_players(veterans):
+    ratings = {f"v{n}": rating for n, rating in enumerate([1800, 1790, 1200, 1210, *[1500] * (veterans - 4)])}
+    found = seeded({}, ratings, sigma=50, games=30).balance([*ratings, "n1", "n2", "n3", "n4"])
+    assert [sum(name[0] == "n" for name in team) for team in found.teams] == [2, 2]
+    assert [len({"v0", "v1"} & set(team)) for team in found.teams] == [1, 1]
+    assert found.spread == pytest.approx([np.std([ratings.get(name, 1500) for name in team]) for team in found.teams])
+
+
+@pytest.mark.parametrize("sizes", [[3, 3, 2, 2], [3, 3, 2, 2, 2, 2] * 3, [4, 4, 3, 3, 3, 3, 2, 2, 2, 2] * 3], ids=str)
+def test_balance_makes_teams_of_the_size_that_is_asked(sizes):
+    names = itertools.count()
+    size = {4: 5, 18: 7, 30: 7}[len(sizes)]
+    found = Rater().balance([list(itertools.islice(names, each)) for each in sizes], team_size=size)
+    assert {len(team) for team in found.teams} == {size}
+
+
+@pytest.mark.parametrize("sizes", [[4, 4, 2], [6, 4], [3, 3, 3], [2] * 20])
+def test_balance_refuses_parties_that_cannot_make_such_teams(sizes):
+    names = itertools.count()
+    with pytest.raises(Refused, match="teams of 5"):
+        Rater().balance([list(itertools.islice(names, each)) for each in sizes], team_size=5)
+
+
+def test_balance_uses_what_the_pool_has_learnt_about_parties():
+    rater = Rater()
+    rng = np.random.default_rng(0)
+    for _ in range(1500):
+        premade = {"teams": rng.permutation(40)[:6].reshape(2, 3), "features": [{"in_party": 2}, {"in_party": 0}]}
+        rater.rate(premade, ranks=[1, 2] if rng.random() < 0.75 else [2, 1])
+    for name, rating in {"a": 1500, "b": 1500, "weak": 1400, "c": 1500, "d": 1500, "e": 1500}.items():
+        rater.rate(type="seed", player=name, rating=rating + 100 * (name == "e"), sigma=30, games=30)
+    parties = [["a", "b"], "weak", "c", "d", "e"]
+    assert ["a", "b", "weak"] not in rater.balance(parties).teams
+    found = rater.balance(parties, party_feature="in_party")
+    assert ["a", "b", "weak"] in found.teams
+    assert found.expected == pytest.approx([0.5, 0.5], abs=0.05)
 
 
 @pytest.mark.parametrize("teams", [2, 4, 25])

@@ -114,7 +114,7 @@ def test_a_merge_makes_one_account_that_the_old_id_stands_for(tmp_path):
     assert rater.rate_many(old).duplicates == 3
     assert reason(rater, winner="smurf", loser="main") == "duplicate-player"
     assert rater.rate(type="void", id="m1").changes[0].drift < -10
-    rater.rate(type="merge", id="k", player="main", into="new")
+    rater.rate(type="merge", id="k", player="main", into="new", rename=True)
     assert rater.rate(winner="smurf", loser="x").changes[0].player == "new"
     rater.rate(type="forget", player="smurf")
     rater.save(tmp_path / "state")

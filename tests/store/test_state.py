@@ -46,7 +46,9 @@ def drive(models, values, cuts, compact):
                     restore.load(table, piece)
             shard = restore.finish()
     pools = shard.registry.pools.values()
-    return outcomes, [(board := Board(shard.registry, pool, with_hidden=True)).standings(board.order) for pool in pools]
+    return outcomes, [
+        (board := Board.of(shard.registry, pool, with_hidden=True)).standings(board.order) for pool in pools
+    ]
 
 
 @pytest.mark.parametrize("model", EVERY_MODEL, ids=str)

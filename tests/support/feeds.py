@@ -45,7 +45,7 @@ def mixed(seed, pools, players=40, moderated=False):
             event |= _control(rng, players, recent, pool, number) if roll < 0.15 else _match(rng, players, moderated)
             if moderated and 0.15 <= roll < 0.23:
                 event = {"id": event["id"], "pool": pool, "time": event["time"]} | _moderation(
-                    rng, players, recent, pool
+                    rng, players, recent, pool, number // len(pools)
                 )
             recent = [*recent[-200:], event]
             yield pool, as_bytes(event)
@@ -60,7 +60,9 @@ def _match(rng, players, with_fields):
     event[rng.choice(["ranks", "scores"])] = [rng.randint(1, 4) for _ in range(sides)]
     weights = [[rng.choice([0, 0.5, 1]) for _ in team] for team in event["teams"]]
     event |= _fields(rng, event["teams"]) if with_fields and rng.random() < 0.4 else {}
-    return event | rng.choice([{}, {}, {"home": 1}, {"weight": 0.5}, {"weights": weights}, {"meta": {"map": "é"}}])
+    return event | rng.choice(
+        [{}, {"forfeits": [1]}, {"home": 1}, {"weight": 0.5}, {"weights": weights}, {"meta": {"map": "é"}}]
+    )
 
 
 def _fields(rng, teams):
@@ -85,13 +87,16 @@ def _control(rng, players, recent, pool, number):
     ])  # fmt: skip
 
 
-def _moderation(rng, players, recent, pool):
+def _moderation(rng, players, recent, pool, seq):
+    """`seq` is about the pool's latest."""
     player, other = (f"p{rng.randrange(players + 2)}" for _ in range(2))
     past = [event["id"] for event in recent[-60:] if event["pool"] == pool] or ["none"]
     return rng.choice([
         *[{"type": "amend", "id": rng.choice(past), **_match(rng, players, True)}] * 3,
         {"type": "refund", "player": player, "who": rng.choice(["victims", "everyone"])},
-        {"type": "merge", "player": player, "into": rng.choice([other, f"renamed-{other}"])},
+        {"type": "merge", "player": player, "into": other},
+        {"type": "merge", "player": player, "into": f"renamed-{other}", "rename": True},
+        {"type": "undo", "seq": max(1, int(seq * rng.uniform(0.6, 0.9)))},
         {"type": "profile", "player": player, "name": other.upper(), "tags": {"region": other}, "hidden": rng.random() < 0.3},
         {"type": "season", "placements": 2},
         {"type": "seed", "player": player, "sigma": 70, "overwrite": True},

@@ -14,24 +14,34 @@ def export(
     broker: options.Broker = None,
     app_id: options.AppId = None,
     pool: Annotated[str | None, Option(metavar="NAME", help="Only this pool.")] = None,
+    during: Annotated[
+        str | None, Option(metavar="ID", help="The board of this season, final once it has ended.")
+    ] = None,
+    tier: Annotated[str | None, Option(metavar="NAME", help="Only this tier.")] = None,
+    tag: Annotated[list[str] | None, Option(metavar="KEY:VALUE", help="Only those with this tag. Repeatable.")] = None,
+    min_games: Annotated[int, Option(min=0, metavar="N", help="Only those with so many games in the season.")] = 0,
     context: options.Context = None,
     format: options.Format = options.Formats.csv,
     top: options.Top = None,
     config: options.Config = None,
 ) -> None:
     """Write every rating of a state file, or of a deployment, running or not."""
-    from stream_rating.cli.leaderboards import leaderboards
-    from stream_rating.cli.listings import Listing, show_listings
+    from stream_rating.cli.leaderboards import BoardWishes, leaderboards
+    from stream_rating.cli.listings import show_listings
     from stream_rating.config import load
     from stream_rating.contract.context import as_context
+    from stream_rating.pool.board import View, as_tags
+    from stream_rating.pool.registry import Registry
     from stream_rating.store.state_file import open_state
 
-    listings, asked = list[Listing](), as_context(context)
+    view = View(tags=as_tags(tag or ()), tier=tier, min_games=min_games)
+    wishes = BoardWishes(view, as_context(context), with_hidden=True, during=during)
+    registries: list[Registry] = []
     if state and broker:
         raise RatingError("Give --state or --broker, not both.")
     if state:
         with open_state(state, write=False) as file:
-            listings += leaderboards(file.restore().registry, {}, True, asked)
+            registries.append(file.restore().registry)
     else:
         import asyncio
 
@@ -40,9 +50,9 @@ def export(
         deployment = load(config, {"broker": broker, "app_id": app_id}).deployment
         if not deployment.broker:
             raise RatingError("Give --state PATH, or --broker HOST:PORT.")
-        asyncio.run(read_shards(deployment, lambda registry: listings.extend(leaderboards(registry, {}, True, asked))))
-    if pool is not None:
-        known, listings = [each.pool for each in listings], [each for each in listings if each.pool == pool]
-        if not listings:
-            raise RatingError(f"There is no pool {quoted(pool)}. The pools are {quoted(sorted(known), 300)}.")
-    show_listings(sorted(listings, key=lambda listing: listing.pool), format, top)
+        asyncio.run(read_shards(deployment, registries.append))
+    pools = {name: (registry, each) for registry in registries for name, each in registry.pools.items()}
+    if pool is not None and pool not in pools:
+        raise RatingError(f"There is no pool {quoted(pool)}. The pools are {quoted(sorted(pools), 300)}.")
+    chosen = [pools[name] for name in sorted(pools) if pool in (None, name)]
+    show_listings(list(leaderboards(chosen, {}, wishes)), format, top)

@@ -18,6 +18,9 @@ def rate(
     ] = None,
     rejects: Annotated[Path | None, Option(metavar="PATH", help="Write the refusals, as JSONL.")] = None,
     state: Annotated[Path | None, Option(metavar="PATH", help="Go on from this file, and save to it.")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show what the files would do to --state, and save nothing.")
+    ] = False,
     player: Annotated[
         list[str] | None, Option(metavar="NAME", help="Show this player's history, and not the board. Repeatable.")
     ] = None,
@@ -41,6 +44,7 @@ def rate(
     team_separator: options.TeamSeparator = None,
     config: options.Config = None,
     preset: options.Preset = None,
+    ranks: options.Ranks = None,
     rule: options.Rule = None,
     restriction: options.Restriction = None,
 ) -> None:
@@ -50,16 +54,19 @@ def rate(
     """
     from stream_rating.cli.file_run import FileRun
     from stream_rating.cli.inputs import Inputs, settings_of
-    from stream_rating.cli.leaderboards import leaderboards
+    from stream_rating.cli.leaderboards import BoardWishes, leaderboards
     from stream_rating.cli.listings import on_elo_scale, show_listings
     from stream_rating.cli.player_history import Follower, check_plot
     from stream_rating.config import load_function
     from stream_rating.contract.context import as_context
     from stream_rating.formats.transform import Transform
+    from stream_rating.pool.board import View
 
     gc.freeze()  # or Python would search all of numba for cycles as it exits
     if context and player:
         raise RatingError("--context is for the board. A player's history shows their shared rating.")
+    if dry_run and events not in (None, "-"):
+        raise RatingError("A dry run's records are not part of the ledger: print them with --events -.")
     if plot:
         check_plot(plot, player)
     options.check_paths(files, [state, None if events == "-" else events, rejects, plot], config)
@@ -68,7 +75,7 @@ def rate(
     inputs = Inputs(files, settings, raw=bool(function))
     follower = Follower(player, inputs.names) if player else None
     with FileRun(inputs, follower.watch if follower else None) as run:
-        run.open(settings.given_models, state, events, rejects)
+        run.open(settings.given_models, state, events, rejects, dry_run)
         try:
             status = run.rate(function)
             if inputs.is_mostly_refused:
@@ -86,7 +93,8 @@ def rate(
             if follower:
                 listings = list(follower.listings(registry))
             else:
-                listings = leaderboards(registry, inputs.names, context=asked, active_days=active_days)  # type: ignore[assignment]
+                pools = [(registry, each) for each in registry.pools.values()]
+                listings = leaderboards(pools, inputs.names, BoardWishes(View(active_days=active_days), asked))  # type: ignore[assignment]
             if follower and plot:
                 follower.plot(plot, pivots)
             if events != "-":
@@ -94,7 +102,7 @@ def rate(
                 show_listings(shown, format, 0 if follower and top is None else top)
             run.save()  # last, so that a run which fails has changed nothing
         except (RatingError, OSError):
-            if state and run.saved:
+            if state and run.saved and not dry_run:
                 say(f"The first {run.saved:,} events that were rated are saved in {state}, and the rest are not.")
             raise
     raise Exit(status)

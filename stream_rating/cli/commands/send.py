@@ -11,6 +11,9 @@ from stream_rating.cli.terminal import say
 def send(
     files: options.Files,
     wait: Annotated[bool, Option("--wait", help="Print what each event did, once a worker has committed it.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the record that each event would give, and send none.")
+    ] = False,
     all_pools: Annotated[
         bool, Option("--all-pools", help="Send each control event to every pool that it applies to.")
     ] = False,
@@ -34,14 +37,17 @@ def send(
     import asyncio
 
     from stream_rating.cli.inputs import Inputs, settings_of
-    from stream_rating.cli.sending import send_lines
+    from stream_rating.cli.sending import preview_lines, send_lines
     from stream_rating.worker import diagnostics
 
     options.check_paths(files)
     settings = settings_of(locals())
     diagnostics.configure(settings.deployment)
     inputs = Inputs(files, settings)
-    asyncio.run(send_lines(settings.deployment, iter(inputs), inputs.refuse, wait, all_pools))
+    if dry_run:
+        asyncio.run(preview_lines(settings.deployment, iter(inputs), inputs.refuse, all_pools))
+    else:
+        asyncio.run(send_lines(settings.deployment, iter(inputs), inputs.refuse, wait, all_pools))
     inputs.refusals.sum_up()
     if refused := inputs.refusals.count:
         say(f"{refused:,} lines cannot be rated.")

@@ -44,6 +44,7 @@ def worker(
     ] = None,
     config: options.Config = None,
     preset: options.Preset = None,
+    ranks: options.Ranks = None,
     rule: options.Rule = None,
     restriction: options.Restriction = None,
 ) -> None:

@@ -42,6 +42,8 @@ def rate(
         _publish_others(state, game, members, phi, stored)
         if game.model.restricted and game.match.weight > 0:
             _restrict(game, phi, size)
+        if game.match.weight > 0:
+            restriction.restrict(game)
         for i in range(len(game.seats)):
             publish(state, game, i, game.changes[i].sigma)
     return len(matches)
@@ -183,7 +185,6 @@ def _restrict(game: Game, phi: Array, size: int) -> None:
             if work.share > 0 and other.share > 0:
                 work.phi[j * LANES] = phi[max(work.at, other.at), min(work.at, other.at)]
                 work.delta[0] += work.phi[j * LANES] * phi[_GRADIENT, other.at]
-    restriction.restrict(game)
 
 
 def detach(state: State, members: Array, slot: int) -> None:

@@ -21,6 +21,9 @@ _ONLY_M = _ONE * (np.arange(LANES) > 0)
 _BUT_ENTRANT = 1.0 * (np.arange(DERIVATIVES) != ENTRANT + 1)  # which moves all alike, and so must stay alike
 # A first-order step is a guide only nearby, so one match catches up no further than these.
 _MOST_GROWTH = 0.7  # of a variance's logarithm
+# A variance that shrinks by no more than this factor is only following η's noise. If θ's derivatives leaked away with that,
+# the tuner would forget that `growth` raises the whole pool, and would inflate it.
+_JITTER = 0.96
 _MOST_STEP = 0.25  # of θ, over its variance. That is half of what an even match's result does.
 
 
@@ -42,7 +45,7 @@ def theta_caught_up(game: Game, i: int, theta: Dual) -> Dual:
     """Call `catch_up_phi` first. Where the variance has shrunk, so must θ's derivatives, or they would overshoot."""
     work = game.work[i]
     theta = caught_up(game.pool, theta, _MOST_STEP * work.phi[(i - work.low) * LANES])
-    lost: Dual = product(theta, load_lanes(_BUT_ENTRANT, 0)) * (1 - min(work.rescaled, 1.0) ** 2)
+    lost: Dual = product(theta, load_lanes(_BUT_ENTRANT, 0)) * max(_JITTER - work.rescaled**2, 0.0)
     result: Dual = theta - lost
     return result
 

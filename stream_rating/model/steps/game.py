@@ -240,6 +240,7 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
             player.played = min(player.played, match.clock) if player.played > match.time else match.time
     change.after, change.sigma, change.kept = player.rating[0], player.sigma, player.kept
     change.games = player.games
+    change.hidden = player.hidden
     change.provisional = player.games < max(game.model.provisional_games, player.placed_at)
 
 

@@ -21,8 +21,23 @@ def restrict(game: Game) -> None:
         if game.model.ladder:
             _keep_within_limits(game)
         _pay_instalments(game)
-    if game.model.zero_sum and game.model.ladder:
+    has_cut = _deny_quitters(game)
+    if game.model.zero_sum and (game.model.ladder or has_cut):
         _balance(game)
+
+
+@step
+def _deny_quitters(game: Game) -> bool:
+    """Takes away any gain of a team that forfeits, and returns whether there was one."""
+    has_cut = False
+    for i in range(len(game.seats)):
+        work = game.work[i]
+        if game.seats[i].forfeits and work.moves and work.delta[0] > 0:
+            store(work.delta, 0, constant(0.0))
+            if not math.isnan(work.by_result):
+                work.by_result = min(work.by_result, 0.0)
+            has_cut = True
+    return has_cut
 
 
 @step

@@ -34,7 +34,10 @@ def takes(state: State, game: Game, fields: Fields) -> bool:
     players = game.pool.players
     for seat in game.seats:
         players += seat.player != NOBODY and state.players[seat.player].block == 0
-    return bool(players <= pool_block.MAX_PLAYERS)
+    quitters = 0  # if there are several, one may be denied a gain, which the block could not follow
+    for team in game.teams:
+        quitters += game.seats[team.low].forfeits
+    return bool(players <= pool_block.MAX_PLAYERS and quitters < 2)
 
 
 @step

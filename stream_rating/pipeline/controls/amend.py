@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import Any, ClassVar
 
+import numpy as np
 from msgspec import defstruct
 from msgspec.structs import fields
 
@@ -13,7 +14,7 @@ from stream_rating.contract.events import Event, Match, Number
 from stream_rating.contract.ids_and_times import from_seconds
 from stream_rating.contract.line_up import check_line_up, check_result
 from stream_rating.contract.outcomes import Change
-from stream_rating.model.state import NOBODY, Array
+from stream_rating.model.state import NOBODY, Array, Record
 from stream_rating.pipeline.admit import admit_amendment
 from stream_rating.pipeline.batch import digest, from_events
 from stream_rating.pipeline.controls.base import Effect, MatchControl
@@ -47,16 +48,19 @@ class Amend(_WithContent):  # type: ignore[misc]
         return match
 
     def is_repeat(self, registry: Registry, pool: Pool) -> bool:
-        """Whether its revision is no higher than the last or, without revisions, it repeats the latest amendment."""
+        """Whether its revision is no higher than the last or, without one, it repeats the latest, even an undone one."""
         versions = take_back.versions_of(registry, pool, self.id)
-        if versions is None or versions.latest == versions.first:
+        if versions is None:
             return False
         last = registry.ids.find(pool.number, ids.key_of(self.id, _REVISION))
         if self.revision is not None:
             return last is not None and last.serial > versions.first.serial and self.revision <= last.number
-        if versions.latest.digest != digest(self.as_match()):
+        content = digest(self.as_match())
+        if take_back.was_undone(registry, pool, self.id, versions, content):
+            return True
+        if versions.latest == versions.first or versions.latest.digest != content:
             return False
-        times = registry.match_log.rows["time"][registry.match_log.seats_of(versions.latest.serial)]
+        times = registry.match_log.rows["time"][registry.match_log.with_serial(versions.latest.serial)]
         return self.own_time is None or bool((times == self.own_time.timestamp()).all())
 
     def remember(self, registry: Registry, pool: Pool) -> None:
@@ -92,16 +96,32 @@ class Amend(_WithContent):  # type: ignore[misc]
         batch = from_events([match], [pool], [self.stamp_ms])
         # The match's own id keeps its first digest, so a late copy of it is still a repeat.
         serial = registry.ids.add(pool.number, versions.next_key, digest(match))
-        admit_amendment(registry, batch, serial, int(old["seq"][0]))
+        scored = registry.point_log.rows[registry.point_log.in_season(pool, versions.latest.serial)]
+        paid = [seat["player"] for seat in scored if registry.point_log.stands(seat)]
         undone = take_back.whole_match(registry, pool, places)
+        registry.standings.settle(pool, np.array([pool.slots[line.player] for line in undone], np.intp))
+        # Only now, since one more match may put the old one out of reach.
+        admit_amendment(registry, batch, serial, int(old["seq"][0]), self._predates_season(pool, old[0], len(scored)))
+        known = len(registry.names)
         resolve(registry, batch)
+        batch.seats["unscored"] = np.isin(batch.seats["player"], np.setdiff1d(old["player"], paid))
         (rated,) = as_outcomes(registry, rate(registry, batch))
         refunded = _refund_again(registry, pool, old, serial)
         victims = {line.player for line in refunded}
         earlier = [*undone, *(line for line in rated.changes if line.player in victims), *refunded]
         lines = ledger.summed(earlier, [line for line in rated.changes if line.player not in victims])
-        results = {name: getattr(rated, name) for name in ("time", "ranks", "scores", "expected", "context")}
-        return Effect(lines, fields=results)
+        results = {
+            name: getattr(rated, name) for name in ("time", "ranks", "scores", "expected", "context", "forfeits")
+        }
+        return Effect(lines, fields=results | {"newcomers": registry.names[known:] or None})
+
+    def _predates_season(self, pool: Pool, old: Record, logged_seats: int) -> bool:
+        """A match that was rated before the season began stays out of it, whatever its new date."""
+        if old["match"] <= pool.record["season_matches"]:
+            return True
+        if self.own_time:
+            return bool(self.own_time.timestamp() < pool.record["season_start"])
+        return bool(pool.record["season"] and not logged_seats)
 
 
 def _would_come_back() -> Refused:
@@ -111,7 +131,7 @@ def _would_come_back() -> Refused:
 def _refund_again(registry: Registry, pool: Pool, old: Array, serial: int) -> list[Change]:
     """A refund stands: whoever the amended match makes lose to a refunded cheater gets those points back at once."""
     cheaters = old["player"][old["cheated"]].tolist()
-    places = registry.match_log.seats_of(serial)
+    places = registry.match_log.with_serial(serial)
     lines = []
     for place in places.tolist():
         if registry.match_log.rows["player"][place] in cheaters:

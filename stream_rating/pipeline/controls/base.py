@@ -22,6 +22,7 @@ class Effect(NamedTuple):
     changes: Sequence[Change] = ()
     resume_at: Any = None  # if work is left: any JSON, with which `apply` is called again, perhaps after a restart
     fields: Mapping[str, Any] = {}  # other fields of the Outcome
+    merged: tuple[int, int] | None = None  # for the undo log: the slots of `player` and `into`
 
 
 class Control(Event, forbid_unknown_fields=True):
@@ -75,6 +76,10 @@ class Control(Event, forbid_unknown_fields=True):
         """Called once it is accepted, so that `is_repeat` will know it."""
         if self.id is not None:
             registry.ids.add(pool.number, ids.key_of(self.id, ids.salt_of(self.type or "")), self.digest())
+
+    def journal_fields(self) -> dict[str, Any]:
+        """What a replay needs besides the record as it was sent. Called once it is accepted."""
+        return {}
 
     def applies_to(self, registry: Registry, pool: Pool) -> bool:
         """Whether `send --all-pools` should send it to this pool."""

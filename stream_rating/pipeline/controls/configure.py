@@ -1,5 +1,6 @@
 """`configure`: changes a pool's settings from this point in its stream."""
 
+import sys
 from bisect import bisect_left
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -7,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stream_rating.contract.errors import RatingError, Refused, quoted
+from stream_rating.contract.ranks import laid_over
 from stream_rating.contract.settings import Model, changed_settings, overridden
 from stream_rating.pipeline.controls.base import Control, Effect
 from stream_rating.pool import ledger
@@ -17,7 +19,7 @@ PART = 1000  # players in one record
 
 
 class Configure(Control, kw_only=True):
-    settings: dict[str, str | bool | int | float | None]
+    settings: dict[str, str | bool | int | float | dict[str, Any] | None]
 
     needs_id: ClassVar[bool] = True
     hints: ClassVar[Mapping[str, str]] = {"settings": 'give an object of settings, such as {"provisional_games":5}'}
@@ -37,19 +39,21 @@ class Configure(Control, kw_only=True):
         return False
 
     def apply(self, registry: Registry, pool: Pool, resume_at: Any) -> Effect:
-        """It lists each player whose `provisional` changes. `resume_at` is the next slot, and the old threshold."""
-        first_slot, old_threshold = resume_at or (0, pool.model.provisional_games)
-        if not resume_at:
-            self._change_settings(registry, pool)
-        found = _unsettled(registry, pool, first_slot, old_threshold)
+        """It lists each player whose `provisional` changes or, if the tiers do, all who are not provisional.
+
+        `resume_at` is the next slot, and the range of games of those to list.
+        """
+        first_slot, *games = resume_at or (0, *self._change_settings(registry, pool))
+        found = _with_games(registry, pool, first_slot, *games)
         slots = found[:PART]
         lines = ledger.lines(registry, pool, slots, registry.state.players["rating"][slots, 0])
-        rest = [int(found[PART]), old_threshold] if len(found) > PART else None
+        rest = [int(found[PART]), *games] if len(found) > PART else None
         return Effect(lines, rest, {} if resume_at else {"settings": self.settings})
 
-    def _change_settings(self, registry: Registry, pool: Pool) -> None:
+    def _change_settings(self, registry: Registry, pool: Pool) -> tuple[int, int]:
         """A null returns a setting to the app's value. A pool that has no players yet may take any settings."""
-        given = {name: value for name, value in (pool.configured | self.settings).items() if value is not None}
+        old = pool.model
+        given = {name: value for name, value in laid_over(pool.configured, self.settings).items() if value is not None}
         try:
             model = overridden(registry.models[pool.name], given)
         except RatingError as error:
@@ -61,12 +65,18 @@ class Configure(Control, kw_only=True):
             raise Refused("unsupported", str(error)) from None
         registry.list_pool(pool)
         # As they were understood and not as they were written, which may be at any length.
-        registry.change_settings(pool, model, {name: getattr(model, name) for name in given})
+        understood = model.model_dump() | ({} if model.ranks else {"ranks": False})
+        registry.change_settings(pool, model, {name: understood[name] for name in given})
+        low, high = sorted((old.provisional_games, model.provisional_games))
+        return low, high if _levels(old) == _levels(model) else sys.maxsize
 
 
-def _unsettled(registry: Registry, pool: Pool, first_slot: int, old_threshold: int) -> Any:
-    """The players from this slot on who are provisional under one threshold, and not under the other."""
-    low, high = sorted((old_threshold, pool.model.provisional_games))
+def _levels(model: Model) -> object:
+    return model.ranks and (model.ranks.tiers, model.ranks.divisions)
+
+
+def _with_games(registry: Registry, pool: Pool, first_slot: int, low: int, high: int) -> Any:
+    """The players from this slot on whose games are in this range, and who are not in a season's placements."""
     if low == high:
         return np.zeros(0, np.intp)
     slots = np.array(pool.members[bisect_left(pool.members, first_slot) :], np.intp)

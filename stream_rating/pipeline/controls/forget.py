@@ -11,7 +11,13 @@ from stream_rating.pool.registry import Registry
 class Forget(PlayerControl):
     only_removes: ClassVar[bool] = True
 
+    def applies_to(self, registry: Registry, pool: Pool) -> bool:
+        return self.player in pool.awaited or super().applies_to(registry, pool)
+
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
+        if self.player in pool.awaited:
+            registry.awaited.discard(pool, self.player)
+            return Effect(fields={"player": self.player})
         slot = self.slot_in(pool)
         player = registry.names[slot]
         self.bar_from_earlier_matches(registry, pool, slot)

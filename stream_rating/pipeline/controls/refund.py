@@ -54,7 +54,7 @@ class Refund(PlayerControl, kw_only=True):
             if seats >= PART:
                 rest = int(log.rows["match"][place]) + 1
                 break
-            places = log.seats_of(log.rows["serial"][place])
+            places = log.with_serial(log.rows["serial"][place])
             seats += len(places)
             if self.who == "everyone":
                 some = take_back.whole_match(registry, pool, places, in_series=True)

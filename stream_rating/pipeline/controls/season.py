@@ -1,4 +1,4 @@
-"""`season`: pulls every rating towards the initial one, and raises every sigma. A large pool takes many parts."""
+"""`season`: keeps the final board, and pulls every rating towards the initial one. A large pool takes many parts."""
 
 import time
 from bisect import bisect_left
@@ -10,14 +10,16 @@ from msgspec import Meta
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import Share, Sigma
-from stream_rating.model import edits
-from stream_rating.model.state import DAY_S
+from stream_rating.contract.settings import as_json
+from stream_rating.model import edits, parameters
+from stream_rating.model.state import DAY_S, Array
 from stream_rating.pipeline.controls.base import Control, Effect
-from stream_rating.pool import ledger
+from stream_rating.pool import ledger, seasons, snapshot
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
 PART = 1000  # players in one record
+_SCANNED = 20  # times as many are looked at for one record, at most
 
 
 class Season(Control):
@@ -36,14 +38,20 @@ class Season(Control):
         """`resume_at` is the first slot that is still to be looked at."""
         if not resume_at:
             self.check_has_begun(pool)
+            self._begin(registry, pool)
         carry = 1.0 if self.carry is None else self.carry
         sigma = self.sigma or 0.0
         carries_offsets = pool.has_contexts and carry < 1
-        members = np.frombuffer(pool.members, np.int32)[bisect_left(pool.members, resume_at) :]
+        first = bisect_left(pool.members, resume_at)
+        members = np.array(pool.members[first : first + _SCANNED * PART], np.int32)
         found = members[: PART + 1].astype(np.intp)
-        if not self.placements and not carries_offsets:  # either of which changes everyone
+        if not (self.placements or carries_offsets or (pool.tiers and carry < 1)):  # any of which changes everyone
             found = found[: edits.find_softened(registry.state, members, carry, sigma, found)]
         slots = found[:PART]
+        if len(found) > PART:
+            members = members[members < found[PART]]
+        _keep_places(registry, pool, members.astype(np.intp))
+        registry.standings.begin_season(pool, members, carry)
         players = registry.players
         before = players.rows["rating"][slots, 0]
         registry.detach(pool, slots[(players.rows["sigma"][slots] < sigma) | (carry < 1)])
@@ -53,7 +61,23 @@ class Season(Control):
             registry.offsets.carry(slots, carry)
         if self.placements:
             players.write(slots, placed_at=players.rows["games"][slots] + self.placements, placements=self.placements)
-        return Effect(ledger.lines(registry, pool, slots, before), int(found[PART]) if len(found) > PART else None)
+        rest = pool.members[first + len(members) : first + len(members) + 1]
+        return Effect(ledger.lines(registry, pool, slots, before), rest[0] if rest else None)
+
+    def _begin(self, registry: Registry, pool: Pool) -> None:
+        record = pool.record
+        season = seasons.Season(
+            id=self.id,
+            time_s=self.time and self.time.timestamp(),
+            seq=pool.seq + 1,
+            number=int(record["season"]) + 1,
+            closed_model=as_json(pool.model),
+            closed_latest_s=pool.latest.timestamp() if pool.latest else None,
+            closed_context_sigma=parameters.learnt(record)["context_sigma"],
+        )
+        registry.seasons.begin(pool, season)
+        registry.has_standings = True
+        record["undo_expired"] = record["undo_rows"]  # an undo would not know what the season did to what it restores
 
     def check_has_begun(self, pool: Pool) -> None:
         sent = self.stamp_ms / 1000 or time.time()  # an event in a file is sent as it is read
@@ -61,3 +85,16 @@ class Season(Control):
             raise Refused(
                 "too-far-ahead", "A season starts as it arrives, and this `time` is over a day ahead: send it then."
             )
+
+
+def _keep_places(registry: Registry, pool: Pool, slots: Array) -> None:
+    if not pool.model.seasons_kept:
+        return
+    places = registry.final_places
+    places.add(pool, registry.ids.take_serial(), snapshot.numbers_of(registry, pool, slots, pool.record["season"] - 1))
+    rows = [row for slot in slots.tolist() for row in registry.offsets.of(slot)] if pool.has_contexts else []
+    owners = registry.offsets.rows["player"][rows]
+    terms = registry.offsets.rows["term"][rows]
+    for term in np.unique(terms).tolist():
+        offsets = snapshot.offsets_of(registry, pool, owners[terms == term].astype(np.intp), term)
+        places.add(pool, registry.ids.take_serial(), offsets | {"term": term})

@@ -14,6 +14,7 @@ from stream_rating.pipeline.controls.base import Effect, PlayerControl
 from stream_rating.pool import ledger
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
+from stream_rating.pool.standings import within_range
 
 
 class Seed(PlayerControl, kw_only=True):
@@ -55,6 +56,7 @@ class Seed(PlayerControl, kw_only=True):
         registry.players.place(pool, slot, self.rating or 0.0, sigma)
         registry.players.write(slot, games=self.games or 0)
         self.set_last_played(registry, slot)
+        self.place(registry, pool, slot)
         return Effect(ledger.lines(registry, pool, np.array([slot]), np.array([pool.model.initial])))
 
     def replace(self, registry: Registry, pool: Pool, slot: int) -> Effect:
@@ -71,11 +73,17 @@ class Seed(PlayerControl, kw_only=True):
         else:
             registry.offsets.reset(slot)
             registry.traits.erase(slot)
+            self.place(registry, pool, slot)
         if self.games is not None:
             registry.players.write(slot, games=self.games, placed_at=0)
         if self.own_time:
             self.set_last_played(registry, slot)
         return Effect(ledger.lines(registry, pool, np.array([slot]), np.array([before])))
+
+    def place(self, registry: Registry, pool: Pool, slot: int) -> None:
+        """The rating was chosen, so the points equal it. A player who is provisional loses them as the event ends."""
+        if pool.tiers:
+            registry.standings.place(pool, np.array([slot]), within_range(pool.compiled, math.floor(self.rating or 0)))
 
     def set_last_played(self, registry: Registry, slot: int) -> None:
         played = math.nan if self.time is None else self.time.timestamp()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
+from stream_rating.contract.events import Number
 from stream_rating.pipeline.controls.base import Control, Effect, MatchControl
 from stream_rating.pool import ids, take_back
 from stream_rating.pool.pool import Pool
@@ -11,22 +12,29 @@ from stream_rating.pool.registry import Registry
 
 class Void(MatchControl):
     ahead: bool | None = None
+    revision: Number | None = None
 
-    hints: ClassVar[Mapping[str, str]] = {"ahead": "give true or false"}
+    hints: ClassVar[Mapping[str, str]] = {"ahead": "give true or false", "revision": "give a number within ±1e15"}
 
     def needs_pool(self) -> bool:
         return not self.ahead
 
     def digest(self) -> int:
-        """A match is voided once, however that is asked for."""
-        return Control.digest(Void())
+        """A match is voided once, however that is asked for. After an `undo`, a new `revision` voids it again."""
+        return Control.digest(Void(revision=self.revision))
 
     def is_repeat(self, registry: Registry, pool: Pool) -> bool:
         """After a drop, its id may have been given to another match, which the earlier void did not void."""
-        seen = self.seen_in(registry, pool)
+        seen = self.seen_in(registry, pool, self.digest())
         if seen is None:
             return False
-        return not seen.is_dropped or take_back.versions_of(registry, pool, self.id) is None
+        versions = take_back.versions_of(registry, pool, self.id)
+        if versions is None:
+            return True
+        if seen.is_dropped:
+            return False
+        is_void = registry.match_log.rows["undone"][registry.match_log.with_serial(versions.latest.serial)].all()
+        return bool(is_void or self.revision is None or seen.digest == self.digest())
 
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
         take_back.check_supported(pool, "void")

@@ -7,16 +7,15 @@ import msgspec
 import sqlalchemy as sql
 
 from stream_rating.contract.outcomes import LINE_FIELDS
-from stream_rating.worker.history.tables import changes, events, hidden, refunds, seasons
+from stream_rating.worker.history.tables import OPTIONAL, changes, events, hidden, refunds, seasons, undos
 
 MAX_OPPONENTS = 50  # that are named for one change
-_OPTIONAL = ("offsets", "surprise")
-_CHANGE = [changes.c[name] for name in (*LINE_FIELDS, *_OPTIONAL)]
+_CHANGE = [changes.c[name] for name in (*LINE_FIELDS, *OPTIONAL)]
 
 
 def _as_dict(row: sql.RowMapping) -> dict[str, Any]:
     """orjson takes no subclass of str as a key, which column names are."""
-    return {str(name): value for name, value in row.items() if value is not None or name not in _OPTIONAL}
+    return {str(name): value for name, value in row.items() if value is not None or name not in OPTIONAL}
 
 
 def _as_record(text: str) -> dict[str, Any]:
@@ -54,7 +53,7 @@ class PoolHistory:
         return sorted((seq, kind) for seq, kind in found)
 
     def match(self, match_id: str) -> dict[str, Any] | None:
-        """The latest match with this id, and the records that later voided, amended or refunded it."""
+        """The latest match with this id, and the records that later voided, amended or refunded it, or undid those."""
         named = self._named(match_id)
         if not (rated := [seq for seq, kind in named if kind == "match"]):
             return None
@@ -62,6 +61,7 @@ class PoolHistory:
         later += self._database.scalars(
             sql.select(refunds.c.seq).where(self._ours(refunds), refunds.c.match_seq == rated[-1])
         )
+        later += self._database.scalars(sql.select(undos.c.seq).where(self._ours(undos), undos.c.undone_seq.in_(later)))
         record, *corrections = self._with_changes([rated[-1], *sorted(later)])
         return record | {"corrections": corrections}
 
@@ -86,6 +86,8 @@ class PoolHistory:
             if team is not None:
                 ranks = record["ranks"]
                 result = "loss" if ranks[team] > min(ranks) else "win" if ranks.count(ranks[team]) == 1 else "draw"
+                if team in record.get("forfeits", ()):
+                    result = "loss"
                 about |= {"expected": record["expected"][team], "result": result}
             about |= {"context": record["context"]} if "context" in record else {}
             found.append({name: record[name] for name in ("type", "id", "seq", "time")} | _as_dict(line) | about)

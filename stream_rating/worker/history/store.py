@@ -1,6 +1,6 @@
 """Writes output records to the database. Their offsets commit with them, so each is written exactly once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -9,12 +9,23 @@ import msgspec
 import sqlalchemy as sql
 
 from stream_rating.contract.errors import RatingError
-from stream_rating.worker.history.tables import FORMAT, changes, events, hidden, metadata, positions, refunds, seasons
+from stream_rating.worker.history.tables import (
+    FORMAT,
+    OPTIONAL,
+    changes,
+    events,
+    hidden,
+    metadata,
+    positions,
+    refunds,
+    seasons,
+    undos,
+)
 
 Record = dict[str, Any]
-_NAMING_PLAYERS = ("changes", "player", "players", "into", "profile", "cheater")
-_LEFT_OUT = {"offsets": None, "surprise": None}  # of most lines
-_ONLY_INSERTED = ("match", "seed", "adjust", "void", "amend", "configure")
+_NAMING_PLAYERS = ("changes", "player", "players", "into", "profile", "cheater", "newcomers", "restored")
+_LEFT_OUT = dict.fromkeys(OPTIONAL)
+_ONLY_INSERTED = ("match", "seed", "adjust", "void", "amend", "configure", "decay")
 
 
 class Overtaken(Exception):
@@ -28,10 +39,23 @@ def stored_positions(engine: sql.Engine, topic: str, partitions: int) -> dict[in
         rows = database.execute(sql.select(positions)).all()
         if (found := max((row.format for row in rows), default=FORMAT)) > FORMAT:
             raise RatingError(f"The database has format {found}, and this release writes {FORMAT}: upgrade it.")
+        if min((row.format for row in rows), default=0) < FORMAT:
+            _add_columns(database)
+            database.execute(positions.update().values(format=FORMAT))
         stored = {row.part: row.next_offset for row in rows if row.topic == topic}
         for part in set(range(partitions)) - stored.keys():
             database.execute(positions.insert().values(topic=topic, part=part, next_offset=0, format=FORMAT))
     return dict.fromkeys(range(partitions), 0) | stored
+
+
+def _add_columns(database: sql.Connection) -> None:
+    """Each step of it can be taken again, so a kill does no harm."""
+    for table in metadata.tables.values():
+        found = {column["name"] for column in sql.inspect(database).get_columns(table.name)}
+        for column in table.columns:
+            if column.name not in found:
+                declared = sql.schema.CreateColumn(column).compile(database)
+                database.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {declared}")
 
 
 def store(engine: sql.Engine, topic: str, moves: Mapping[int, tuple[int, int]], records: Sequence[Record]) -> None:
@@ -62,7 +86,7 @@ def _make_way(database: sql.Connection, records: Iterable[Record]) -> None:
         spans.setdefault((each["pool"], each["epoch"]), {"p": each["pool"], "e": each["epoch"], "low": each["seq"]})[
             "high"
         ] = each["seq"]
-    for table in (events, changes, refunds, seasons, hidden) if spans else ():
+    for table in (events, changes, refunds, undos, seasons, hidden) if spans else ():
         span = table.c.seq.between(sql.bindparam("low"), sql.bindparam("high"))
         database.execute(
             table.delete().where(table.c.pool == sql.bindparam("p"), table.c.epoch == sql.bindparam("e"), span),
@@ -132,7 +156,7 @@ def _add_unseen(database: sql.Connection, season: Record) -> None:
 def _follow(database: sql.Connection, record: Record) -> None:
     """Does to the earlier rows what this event means for them."""
     key, kind = {name: record[name] for name in ("pool", "epoch", "seq")}, record["type"]
-    epochs = _epochs_to_change(database, record) if kind in ("forget", "drop", "merge") else []
+    epochs = _epochs_to_change(database, record) if kind in ("forget", "drop", "merge", "undo") else []
 
     def in_pool(table: sql.Table) -> sql.ColumnElement[bool]:
         return sql.and_(table.c.pool == record["pool"], table.c.epoch.in_(epochs))
@@ -141,7 +165,7 @@ def _follow(database: sql.Connection, record: Record) -> None:
         for table in (changes, seasons, hidden):
             database.execute(table.delete().where(in_pool(table), table.c.account == record["player"]))
     elif kind == "drop" and not record.get("more"):
-        for table in (events, changes, refunds, seasons, hidden):
+        for table in (events, changes, refunds, undos, seasons, hidden):
             is_a_drop = events.c.type == "drop" if table is events else sql.false()  # kept, for a later epoch to find
             before = (table.c.epoch < record["epoch"]) | (table.c.seq < record["seq"])
             database.execute(table.delete().where(in_pool(table), before, ~is_a_drop))
@@ -160,8 +184,32 @@ def _follow(database: sql.Connection, record: Record) -> None:
             database.execute(hidden.insert().values(**key, account=record["profile"]["player"]))
     elif kind == "refund" and record["refunded"]:
         database.execute(refunds.insert(), [key | {"match_seq": each} for each in set(record["refunded"])])
+    elif kind == "undo":
+        if not record.get("more"):
+            database.execute(undos.insert().values(**key, undone_seq=record["undone"]["seq"]))
+        _follow_undo(database, record, in_pool)
     elif kind == "season" and record["id"] is not None:
         _add_unseen(database, record)
+
+
+def _follow_undo(database: sql.Connection, record: Record, in_pool: Callable[[sql.Table], Any]) -> None:
+    """Gives an account that a merge removed its rows back. An undone rename has `player` and `into`, as a rename has."""
+    for table in (changes, seasons):
+        if restored := record.get("restored"):
+            ours = table.c.account == record["into"], table.c.player.in_(restored)
+            database.execute(table.update().where(in_pool(table), *ours).values(account=restored[0]))
+        elif "player" in record:
+            ours = (table.c.account == record["player"],)  # type: ignore[assignment]
+            database.execute(table.update().where(in_pool(table), *ours).values(account=record["into"]))
+        for player in record.get("players", ()):  # whom only the undone amendment had named
+            database.execute(table.delete().where(in_pool(table), table.c.account == player))
+    if "into" in record:
+        named = [record.get("player"), *(line["player"] for line in record["changes"])]
+        database.execute(hidden.delete().where(_of(hidden, record), hidden.c.account.in_(named)))
+        key = {name: record[name] for name in ("pool", "epoch", "seq")}
+        for line in record["changes"]:
+            if line.get("hidden"):
+                database.execute(hidden.insert().values(**key, account=line["player"]))
 
 
 def _epochs_to_change(database: sql.Connection, record: Record) -> list[int]:

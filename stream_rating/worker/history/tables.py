@@ -7,7 +7,8 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, DateTime, Double, Inde
 
 from stream_rating.contract.errors import RatingError
 
-FORMAT = 1
+FORMAT = 2  # A later format may add tables and nullable columns, which `store.stored_positions` then makes.
+OPTIONAL = ("offsets", "surprise", "standing", "why")  # the fields that most lines of the ledger lack
 TIMEOUT_S = 5
 metadata = sql.MetaData()
 
@@ -42,9 +43,11 @@ changes = Table(
     Column("provisional", Boolean),
     Column("offsets", JSON(none_as_null=True)),
     Column("surprise", Double),
+    *(Column(name, JSON(none_as_null=True)) for name in ("standing", "why")),
     Index("rating_changes_by_account", "account", "pool", "epoch", "seq"),
 )
 refunds = Table("rating_refunds", metadata, *_key("match_seq", "seq"))
+undos = Table("rating_undos", metadata, *_key("undone_seq", "seq"))
 hidden = Table("rating_hidden", metadata, *_key(), Column("account", Text, primary_key=True), Column("seq", BigInteger))
 seasons = Table(
     "rating_seasons",  # each player's last change before a season's first record

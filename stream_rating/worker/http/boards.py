@@ -11,12 +11,13 @@ from typing import TypeVar
 
 from stream_rating.pool.board import Board
 from stream_rating.pool.pool import Pool
+from stream_rating.pool.seasons import Season
 from stream_rating.worker.pacing import QueryTime
 from stream_rating.worker.runner import ShardRunner
 from stream_rating.worker.tables import Unavailable, committed
 
 T = TypeVar("T")
-_Key = tuple[str, tuple[tuple[str, str], ...]]  # a pool and a context
+_Key = tuple[str, tuple[tuple[str, str], ...], Season | None]  # a pool, a context, and the season that closed the board
 ALWAYS_FRESH = 10_000  # players
 _KEPT = 64  # boards
 _REST = 20  # a larger pool's board is reused for this many times as long as it took to make
@@ -25,7 +26,9 @@ _REST = 20  # a larger pool's board is reused for this many times as long as it 
 @dataclass
 class _Kept:
     pool: "weakref.ref[Pool]"  # a reopened shard has new pools
+    model: object  # the pool's settings, which can change with no event
     making: "asyncio.Task[Board]"
+    seq: int = 0  # the pool's, when the board was made
     good_until: float = 0.0
 
 
@@ -40,17 +43,20 @@ class Boards:
         async with self._sorting, self._sorter_time.turn():
             return await asyncio.get_running_loop().run_in_executor(self._sorter, work)
 
-    async def of(self, runner: ShardRunner, pool: Pool, seq: int, context: Mapping[str, str] = {}) -> Board:
+    async def of(
+        self, runner: ShardRunner, pool: Pool, seq: int, context: Mapping[str, str] = {}, closing: Season | None = None
+    ) -> Board:
         """Returns the pool's board as of `seq` or later. A large pool's board may be some seconds older."""
-        large, key = len(pool.slots) > ALWAYS_FRESH, (pool.name, tuple(context.items()))
+        large = len(pool.slots) > ALWAYS_FRESH
+        key = pool.name, tuple(context.items()), closing
         while True:
             kept = self._kept.get(key)
-            if kept is None or kept.pool() is not pool:
+            if kept is None or kept.pool() is not pool or kept.model is not pool.model:
                 kept = self._start(runner, pool, key)
             self._kept.move_to_end(key)
             try:
                 board = await asyncio.shield(kept.making)
-                if board.seq >= seq or (large and time.monotonic() < kept.good_until):
+                if kept.seq >= seq or (large and time.monotonic() < kept.good_until):
                     return board
             except Exception:
                 self._drop(key, kept)
@@ -67,12 +73,17 @@ class Boards:
                 began = time.monotonic()
                 if registry.pools.get(pool.name) is not pool:
                     raise Unavailable
-                board = await asyncio.to_thread(Board, registry, pool, False, dict(key[1]))
+                if (
+                    key[2] and runner.shard and runner.shard.job
+                ):  # it may be the season that is still closing this board
+                    raise Unavailable
+                kept.seq = pool.seq
+                board = await asyncio.to_thread(Board.of, registry, pool, key[2], False, dict(key[1]))
             await self.aside(board.sort)
             kept.good_until = (now := time.monotonic()) + _REST * (now - began)
             return board
 
-        kept = self._kept[key] = _Kept(weakref.ref(pool), asyncio.create_task(make()))
+        kept = self._kept[key] = _Kept(weakref.ref(pool), pool.model, asyncio.create_task(make()))
         if len(self._kept) > _KEPT:
             self._kept.popitem(last=False)
         return kept

@@ -17,15 +17,18 @@ from stream_rating.pipeline.check import read_line_up
 from stream_rating.pipeline.decode import ignored_fields
 from stream_rating.pipeline.next_pairs import Pairing
 from stream_rating.pipeline.predict import predict
-from stream_rating.pool.board import Snapshot, View
+from stream_rating.pool.board import View, as_tags
 from stream_rating.pool.pool import Pool
+from stream_rating.pool.registry import Registry
+from stream_rating.pool.seasons import Season
+from stream_rating.pool.snapshot import as_they_are, numbers_of
 from stream_rating.pool.terms import terms_of, unseen
 from stream_rating.worker.app import Worker
 from stream_rating.worker.http.boards import Boards
 from stream_rating.worker.http.database import Database
 from stream_rating.worker.http.peers import Peers
 from stream_rating.worker.http.pool_list import list_pools
-from stream_rating.worker.http.replies import Leaderboard, Placed, Player, PlayerInPool, Players
+from stream_rating.worker.http.replies import Leaderboard, Placed, Player, PlayerInPool, Players, Seasons
 from stream_rating.worker.http.requests import (
     MAX_ROWS,
     BoardPage,
@@ -70,21 +73,25 @@ class Queries:
             web.get(POOL + "/matches/{match:[^/]+}", self._at_home(self._match)),
             web.post(POOL + "/players", self._at_home(self._players)),
             web.get(POOL + "/leaderboard", self._at_home(self._leaderboard)),
+            web.get(POOL + "/seasons", self._at_home(self._seasons)),
             web.get(POOL + "/next_pairs", self._at_home(self._next_pairs)),
             web.post(POOL + "/predict", self._at_home(self._predict)),
             web.post(POOL + "/balance", self._at_home(self._balance)),
         ]
 
     def _at_home(self, query: _Query) -> Handler:
-        async def handle(request: web.Request) -> web.Response:
-            home = home_of(pool := named(request, "pool"), self._worker.topics.shards)
-            if runner := self._worker.runners.get(home):
-                answer = await query(request, runner, pool)
-                with runner.query_time.charged():
-                    return reply(answer)
-            return await self._peers.forward(request, self._peers.holders().get(home))
+        return partial(self.at_home, query=query)
 
-        return handle
+    async def at_home(self, request: web.Request, query: _Query) -> web.Response:
+        """Answers a query about one pool, or passes it on to the worker that has the pool."""
+        pool = named(request, "pool")
+        home = home_of(pool, self._worker.topics.shards)
+        runner = self._worker.runners.get(home)
+        if runner is None:
+            return await self._peers.forward(request, self._peers.holders().get(home))
+        answer = await query(request, runner, pool)
+        with runner.query_time.charged():
+            return answer if isinstance(answer, web.Response) else reply(answer)
 
     @property
     def _database(self) -> Database:
@@ -113,6 +120,10 @@ class Queries:
     async def _describe(self, _: web.Request, runner: ShardRunner, name: str) -> object:
         async with committed(runner) as registry:
             return registry.describe(_pool(registry.pools, name))
+
+    async def _seasons(self, _: web.Request, runner: ShardRunner, name: str) -> object:
+        async with committed(runner) as registry:
+            return Seasons(registry.seasons.listed(_pool(registry.pools, name)))
 
     async def _predict(self, request: web.Request, runner: ShardRunner, name: str) -> object:
         body = await request.read()
@@ -166,12 +177,12 @@ class Queries:
             slots = [slot for slot in map(pool.slot_of, players) if slot is not None]
             unknown = [player for player in players if pool.slot_of(player) is None]
             never_seen = unseen(pool, terms_of(context))
-            snapshot = Snapshot(registry, pool, slots)
+            numbers = numbers_of(registry, pool, np.array(slots, np.intp))
             for row, slot in enumerate(slots):
                 key = name, registry.names[slot]
-                snapshot.rating[row], snapshot.games[row] = self._worker.theta[key]
-                snapshot.sigma[row] = self._worker.phi[key].sigma
-            snapshot.enter_context(registry, pool, context)
+                numbers["rating"][row], numbers["games"][row] = self._worker.theta[key]
+                numbers["sigma"][row] = self._worker.phi[key].sigma
+            snapshot = as_they_are(registry, pool, numbers, context)
         board = await self._boards.of(runner, pool, seq, context)
         async with runner.query_time.turn():
             return Players(board.place(snapshot), unknown, never_seen)
@@ -203,15 +214,20 @@ class Queries:
             seq = pool.seq
             slot = pool.slot_of(page.around or "")
             never_seen = unseen(pool, terms_of(context_of(request)))
-        if page.season is not None:
-            return await self._final_board(pool, page, page.season)
-        board = await self._boards.of(runner, pool, seq, context_of(request))
-        tags = tuple(tag.partition(":")[::2] for tag in page.tag)
+            closing = None if page.season is None else registry.seasons.named(pool, page.season)
+            is_in_the_state = page.season is None or (closing and registry.final_places.has_board(pool, closing))
+            if is_in_the_state or not self._given_database or page.during is not None:
+                closing = _closing(registry, pool, page)
+                is_in_the_state = True
+        if not is_in_the_state:
+            return await self._archived_board(pool, page, page.season or "")
+        board = await self._boards.of(runner, pool, seq, context_of(request), closing)
+        view = View(
+            page.order, page.provisional, page.active_days, as_tags(page.tag), page.search, page.tier, page.min_games
+        )
 
         def read() -> object:
-            rows = board.select(
-                View(page.order == "conservative", page.provisional, page.active_days, tags, page.search)
-            )
+            rows = board.select(view)
             offset = page.offset
             if page.around is not None:
                 if slot is None or (row := board.row_of(slot)) is None or not len(found := np.flatnonzero(rows == row)):
@@ -219,16 +235,31 @@ class Queries:
                 offset = max(0, int(found[0]) - page.limit // 2)
             standings = enumerate(board.standings(rows[offset : offset + page.limit]), offset + 1)
             players = [Placed(place=place, **asdict(each)) for place, each in standings]
-            return msgspec.to_builtins(Leaderboard(name, board.seq, len(rows), offset, players, never_seen))
+            return msgspec.to_builtins(
+                Leaderboard(name, board.seq, len(rows), offset, players, closing.id if closing else None, never_seen)
+            )
 
         return await self._boards.aside(read)
 
-    async def _final_board(self, pool: Pool, page: BoardPage, season: str) -> object:
-        if page.tag or page.context or page.around or page.active_days is not None or page.order != "rating":
-            raise web.HTTPBadRequest(text="A past season's board takes only limit, offset, provisional and search.")
+    async def _archived_board(self, pool: Pool, page: BoardPage, season: str) -> object:
+        """A board that is older than `seasons_kept`, or than the state's format."""
         asked = (season, page.limit, page.offset, page.provisional, page.search)
         if not (board := await self._database.ask(pool, lambda history: history.final_board(*asked))):
             raise web.HTTPNotFound(
                 text=f"The history of pool {quoted(pool.name)} has no season {quoted(season)}, or not yet."
             )
+        plain = BoardPage(page.limit, page.offset, provisional=page.provisional, search=page.search, season=season)
+        if page != plain:
+            raise web.HTTPBadRequest(
+                text="Only the database still has this board, so it takes only limit, offset, provisional and search."
+            )
         return board
+
+
+def _closing(registry: Registry, pool: Pool, page: BoardPage) -> Season | None:
+    try:
+        return registry.seasons.closing(pool, page.season, page.during)
+    except Refused as refusal:
+        if refusal.reason == "unknown-season":
+            raise web.HTTPNotFound(text=refusal.message) from None
+        raise

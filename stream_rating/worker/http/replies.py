@@ -6,7 +6,8 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from stream_rating.contract.outcomes import Change, Outcome
-from stream_rating.pool.board import Standing
+from stream_rating.pool.seasons import ListedSeason
+from stream_rating.pool.snapshot import Standing
 
 
 class Error(Struct):
@@ -36,6 +37,12 @@ class Description(Outline):
     effects: list[dict[str, Any]]
     contexts: list[dict[str, Any]]
     performance: dict[str, float] | None
+    season: str | None
+    tiers: dict[str, int] | None
+
+
+class Seasons(Struct):
+    seasons: list[ListedSeason]
 
 
 class Player(Standing, omit_defaults=True):
@@ -80,10 +87,13 @@ class _Page(Struct):
 
 class Leaderboard(_Page, omit_defaults=True):
     players: list[Placed]
+    season: str | None = None  # the one that closed this board
     unseen: list[str] = field(default_factory=list)
 
 
 class FinalBoard(_Page):
+    """One that only the database still has."""
+
     players: list[FinalPlace]
     season: str
 

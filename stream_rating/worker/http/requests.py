@@ -1,7 +1,7 @@
 """Reading a request's parameters, and writing a reply."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -11,6 +11,7 @@ from stream_rating.contract.context import as_context
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.pipeline.encode import to_json
 from stream_rating.pipeline.next_pairs import MAX_PAIRS
+from stream_rating.pool.board import Order
 
 T = TypeVar("T")
 MAX_ROWS = 1000  # players, changes or predictions in one reply
@@ -38,14 +39,21 @@ class PoolsPage(Struct):
 class BoardPage(Struct):
     limit: _Limit = 100
     offset: _Offset = 0
-    order: Literal["rating", "conservative"] = "rating"
+    order: Order | None = None
     provisional: bool = True
     active_days: Annotated[float, Meta(ge=0, le=1e7)] | None = None
     around: str | None = None
     tag: Annotated[list[Annotated[str, Meta(pattern=".:.")]], Meta(max_length=8)] = []
     search: _Text = ""
+    tier: _Text | None = None
+    min_games: _Offset = 0
     season: _Text | None = None
+    during: _Text | None = None
     context: list[str] = []
+
+
+class Posting(Struct):
+    dry_run: bool = False
 
 
 class HistoryPage(Struct):
@@ -105,6 +113,8 @@ def check_parameters(request: web.Request, kind: type[Struct]) -> None:
             raise web.HTTPBadRequest(text=f"This route has no parameter {quoted(name)}. {others}")
         if name not in _REPEATABLE and len(set(request.query.getall(name))) > 1:
             raise web.HTTPBadRequest(text=f"Give the parameter {quoted(name)} once.")
+        if name == "dry_run" and not request.query[name]:  # an empty value counts as none, which would apply the event
+            raise web.HTTPBadRequest(text="Give dry_run=true or dry_run=false.")
 
 
 def parameters(request: web.Request, kind: type[T]) -> T:

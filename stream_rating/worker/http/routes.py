@@ -18,6 +18,7 @@ from stream_rating.worker.http.replies import (
     Players,
     Pools,
     Repeat,
+    Seasons,
 )
 from stream_rating.worker.http.requests import (
     BoardPage,
@@ -27,6 +28,7 @@ from stream_rating.worker.http.requests import (
     NoParameters,
     PairsQuestion,
     PoolsPage,
+    Posting,
 )
 
 
@@ -47,8 +49,9 @@ ROUTES = {
     _POOL + "/matches/{match}": Route("Get a match", (PastMatch,)),
     _POOL + "/players": Route("Get players", (Players,), InContext, (Names,)),
     _POOL + "/leaderboard": Route("Get a leaderboard", (Leaderboard, FinalBoard), BoardPage),
+    _POOL + "/seasons": Route("List seasons", (Seasons,)),
     _POOL + "/next_pairs": Route("Choose pairs to compare", (NextPairs,), PairsQuestion),
     _POOL + "/predict": Route("Predict", (Prediction, list[Prediction]), InContext, (Match, list[Match])),
     _POOL + "/balance": Route("Balance teams", (Balance,), InContext, (BalanceQuestion,)),
-    _POOL + "/events": Route("Send an event", (Outcome, Repeat), NoParameters, (Match, dict[str, Any])),
+    _POOL + "/events": Route("Send an event", (Outcome, Repeat), Posting, (Match, dict[str, Any])),
 }

@@ -85,10 +85,11 @@ async def serving(worker: Worker, server: socket.socket, database: Database | No
         if sender and sender.listener:
             sender.listener.add_done_callback(worker.end_if_failed)
         app = web.Application(middlewares=[middleware.save_bytes, middleware.guard(worker)], client_max_size=_MAX_BODY)
-        app.router.add_post(events.ROUTE, partial(events.post_event, sender), name=middleware.WRITING)
+        queries = Queries(worker, Peers(worker, session), database)
+        app.router.add_post(events.ROUTE, partial(events.post_event, sender, queries), name=middleware.WRITING)
         app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)])
         app.add_routes(_page(path, file, kind) for path, (file, kind) in _PAGE.items())
-        app.add_routes(Queries(worker, Peers(worker, session), database).routes())
+        app.add_routes(queries.routes())
         app.router.add_get("/openapi.json", describe)
         if worker.deployment.http_origins:
             _allow_origins(app, worker.deployment.http_origins)

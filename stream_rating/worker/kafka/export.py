@@ -6,6 +6,7 @@ from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError
 from stream_rating.pool.registry import Registry
 from stream_rating.store.schema import THETA, Damaged
+from stream_rating.store.shard import Shard
 from stream_rating.worker.kafka.connection import client_options
 from stream_rating.worker.kafka.reading import scanning
 from stream_rating.worker.kafka.tails import ChangelogTail
@@ -23,6 +24,18 @@ async def read_shards(deployment: Deployment, on_shard: Callable[[Registry], Non
                 on_shard(registry)
         except Damaged as error:
             raise RatingError(f"The changelog {topic} is damaged: {error}.") from None
+
+
+async def whole_shard(topics: Topics, number: int) -> Shard:
+    """A copy of one shard that can rate, as its next record would find it."""
+    async with scanning(topics.options) as scanner:
+        tail = ChangelogTail(scanner, topics, number, with_phi=True)
+        await tail.catch_up()
+        shard = await tail.finish()
+    shard.adopt(topics.setup.models, strict=False)
+    while shard.job:
+        shard.resume()
+    return shard
 
 
 async def stored_shards(topics: Topics, shards: Iterable[int]) -> AsyncIterator[Registry]:

@@ -25,6 +25,7 @@ ASKED = {
     "/v1/pools/{pool}/matches/{match}": [("", None, 200)],
     "/v1/pools/{pool}/players": [("", {"players": ["w1", 5]}, 200)],
     "/v1/pools/{pool}/leaderboard": [("", None, 200), ("?season=s1", None, 200), ("?around=no", None, 404)],
+    "/v1/pools/{pool}/seasons": [("", None, 200)],
     "/v1/pools/{pool}/next_pairs": [
         ("?limit=2&focus=w1", None, 200),
         ("?focus=no", None, 404),
@@ -41,9 +42,12 @@ def worker(cluster, tmp_path_factory):
     with App(cluster, folder := tmp_path_factory.mktemp("conventions")) as app:
         (folder / "token").write_text("read")
         tokens = {"http_token_file": folder / "token", "http_write_token": "write"}
-        worker = app.start("--partitions", 1, database=f"sqlite:///{folder}/db", http_origins=ORIGIN, **tokens).ready()
+        database = f"sqlite:///{folder}/db"
+        ranks = {"ranks": "true", "provisional_games": 1}
+        worker = app.start("--partitions", 1, database=database, http_origins=ORIGIN, **ranks, **tokens).ready()
         matches = [match(n, "p", winner=f"w{n}", loser=f"l{n}", context={"map": "a"}) for n in range(20)]
         app.send([*matches, {"type": "void", "pool": "p", "id": "m1"}, {"type": "season", "pool": "p", "id": "s1"}])
+        until(lambda: b"void" in worker.request("/v1/pools/p/matches/m1", **READ)[1])
         until(lambda: worker.request(BOARD + "?season=s1", **READ)[0] == 200)
         worker.token = folder / "token"
         yield worker
