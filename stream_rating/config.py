@@ -75,6 +75,7 @@ class Deployment(BaseSettings):
     schema_registry_password_file: Path | None = None
     schema_registry_ca: Path | None = None
     start_at: Annotated[datetime | None, BeforeValidator(_moment)] = None
+    follow: _AppId | None = None
     rebuild_from: _AppId | None = None
     accept_lost_input: bool = False
     session_timeout: Annotated[float, Field(ge=1, le=300)] = 10
@@ -124,6 +125,8 @@ class Deployment(BaseSettings):
                 raise ValueError("OAUTHBEARER needs oauth_token, the MODULE:FUNCTION that returns a token")
         elif self.sasl_mechanism and not (self.sasl_username and has_password):
             raise ValueError(f"{self.sasl_mechanism} needs sasl_username, and sasl_password or sasl_password_file")
+        if self.follow and self.rebuild_from:
+            raise ValueError("give follow or rebuild_from, not both")
         if self.tls_key and not self.tls_cert:
             raise ValueError("tls_key needs tls_cert")
         if self.oauth_extensions and self.sasl_mechanism != "OAUTHBEARER":

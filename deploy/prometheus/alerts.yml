@@ -46,6 +46,16 @@ groups:
         labels: {severity: warning}
         annotations: {summary: Over 1% of events are refused., runbook: docs/runbook.md#streamratingrefusals}
 
+      - alert: StreamRatingSeedsRefused
+        # A new worker may refuse them before its first scrape, which increase() would miss.
+        expr: >-
+          sum by (namespace, job) (
+            stream_rating_refusals_total{reason="exists"} - stream_rating_refusals_total{reason="exists"} offset 1h
+            or stream_rating_refusals_total{reason="exists"}
+          ) >= 10
+        labels: {severity: warning}
+        annotations: {summary: Imported ratings came too late and were refused., runbook: docs/runbook.md#streamratingseedsrefused}
+
       - alert: StreamRatingWorseThanCoin
         expr: >-
           max by (namespace, job, pool) (stream_rating_pool_log_loss - stream_rating_pool_coin_log_loss) > 0.02

@@ -11,7 +11,8 @@ from stream_rating.cli.terminal import say
 from stream_rating.contract.errors import RatingError
 
 _COMMANDS = (
-    "demo rate worker send predict evaluate fit simulate experiment export import_ratings backup restore rejects topics"
+    "demo rate worker send predict evaluate fit simulate experiment export import_ratings "
+    "backup restore compare promote erase rejects topics"
 )
 app = typer.Typer(
     help="Skill ratings for ladders, sports and model arenas: live from Kafka, or from files.",

@@ -5,6 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 
 import msgspec
@@ -16,6 +17,7 @@ from stream_rating.contract.outcomes import Change, Outcome
 from stream_rating.files.lines import Line
 from stream_rating.pipeline.check import read_event
 from stream_rating.pipeline.controls.base import Control
+from stream_rating.pipeline.controls.seed import Seed
 from stream_rating.pipeline.core import Sent
 from stream_rating.pipeline.encode import encode_outcomes
 from stream_rating.pool.registry import Registry
@@ -26,6 +28,8 @@ from stream_rating.worker.kafka.connection import client_options
 from stream_rating.worker.kafka.export import stored_shards, whole_shard
 from stream_rating.worker.kafka.send import sending
 from stream_rating.worker.kafka.topics import Topics, home_of, topics_of
+from stream_rating.worker.lifecycle.setup import Following
+from stream_rating.worker.lifecycle.successors import current
 from stream_rating.worker.transaction import REPEAT
 
 PATIENCE_S = 60  # without any receipt
@@ -40,15 +44,21 @@ async def send_lines(
     """Bad lines are reported, and sent too, so that the rejects topic has them."""
     app, sent = deployment.app_id, 0
     async with topics_of(deployment, client_options(deployment)) as topics:
-        is_unattended = await topics.admin.has_members(app) is False
+        rating = await current(topics)  # the app that will rate what is sent to this one
+        is_unattended = await topics.admin.has_members(rating.name) is False
+        if type(life := rating.setup.life) is Following:
+            raise RatingError(f"{app} follows {life.app}, and takes no events until it is promoted: send them to that.")
         if wait and not await topics.count([topics.receipts]):
             raise RatingError(f"No worker of {app} has ever run, so nothing would answer. Nothing was sent.")
-        shards = await _stored(topics) if all_pools else None
+        shards = await _stored(rating) if all_pools else None
+        seeds = _Seeds(rating)
         await topics.prepare_input()
         async with sending(topics, with_receipts=wait) as sender:
             while (lines := await asyncio.to_thread(next, batches, None)) is not None:
                 room = topics.limits[topics.matches] - ENVELOPE_BYTES
                 events = [(line, *each) for line in lines for each in _addressed(line, shards, room, refuse, wait)]
+                if not wait:  # or their receipts will tell
+                    await seeds.check(events, refuse)
                 try:
                     receipts = await sender.send([(pool, value) for _, pool, value in events])
                 except TimeoutError:
@@ -67,11 +77,39 @@ async def send_lines(
             say(f"Warning: no worker of {app} is running, so they wait there. Check --app-id, or start one.")
 
 
+class _Seeds:
+    """Tells of the seeds that the app will refuse, since an import that comes too late would otherwise fail unseen."""
+
+    def __init__(self, topics: Topics) -> None:
+        self._topics = topics
+        self._shards: list[Registry] | None = None
+
+    async def check(self, events: list[tuple[Line, str, bytes]], refuse: Refuse) -> None:
+        for line, name, value in events:
+            if b"seed" in value:
+                with suppress(Refused):  # which has been told already
+                    if refusal := await self._refusal(read_event(value), name):
+                        refuse(line, refusal)
+
+    async def _refusal(self, event: object, name: str) -> Refused | None:
+        if not isinstance(event, Seed) or event.overwrite:
+            return None
+        if self._shards is None:
+            has_run = await self._topics.count([self._topics.changelogs[THETA]])
+            self._shards = await _stored(self._topics) if has_run else []
+        for registry in self._shards:
+            pool = registry.pools.get(name)
+            if pool and pool.slot_of(event.player) is not None and not event.is_repeat(registry, pool):
+                return event.exists()
+        return None
+
+
 async def preview_lines(
     deployment: Deployment, batches: Iterator[Sequence[Line]], refuse: Refuse, all_pools: bool
 ) -> None:
     """Applies the events in order to a copy of the app's state. Each record is printed, and said in words."""
-    async with topics_of(deployment, client_options(deployment)) as topics:
+    async with topics_of(deployment, client_options(deployment)) as named:
+        topics = await current(named)
         await topics.find(topics.changelogs[THETA])
         everywhere = await _stored(topics) if all_pools else None
         copies: dict[int, Shard] = {}

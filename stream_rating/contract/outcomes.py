@@ -91,6 +91,8 @@ class Outcome(Struct, gc=False, omit_defaults=True):
     newcomers: Sequence[str] | None = None
     undone: Undone | None = None
     restored: Sequence[str] | None = None
+    continues: int | None = None
+    profiles: Sequence[Mapping[str, Any]] | None = None
 
     @property
     def removed(self) -> Sequence[str]:

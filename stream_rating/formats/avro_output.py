@@ -12,7 +12,7 @@ import msgspec
 if TYPE_CHECKING:
     from stream_rating.formats.schema_registry import SchemaRegistry
 
-_FREE_FORM = ("meta", "settings", "profile")  # Avro has no type for any JSON, so these are JSON text
+_FREE_FORM = ("meta", "settings", "profile", "profiles")  # Avro has no type for any JSON, so these are JSON text
 _LEFT_OUT_IF = {"more": False, "found": True, "unreached": 0, "hidden": False, "placed": False}
 _ALWAYS_PRESENT = (
     "id",

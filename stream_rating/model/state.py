@@ -94,6 +94,8 @@ PLAYERS = Declaration(
 POOLS = Declaration(
     "pools",
     presence=Column("u1", AWAITED),
+    unpublished=Column("?"),  # it has yet to write a snapshot of its players
+    earlier_epoch=Column("i8"),  # the one that that snapshot goes on from, or 0
     # Counts over the pool's life.
     seq=Column("i8"),
     matches=Column("i8"),

@@ -52,6 +52,7 @@ class MatchBatch(Struct, gc=False):
     fields: Array | None = None  # the FIELD rows that the kernels read
     has_stand_ins: bool = False
     has_aliases: bool = False
+    barred: dict[int, set[str]] | None = None  # by match: the forgotten players whose seats guests took
 
 
 def from_events(events: list[Match], pools: list[Pool], stamps_ms: Iterable[int] = _NO_STAMPS) -> MatchBatch:

@@ -21,7 +21,7 @@ from stream_rating.pipeline import cost
 from stream_rating.pipeline.admit import admit
 from stream_rating.pipeline.batch import MatchBatch, from_events
 from stream_rating.pipeline.check import read_event
-from stream_rating.pipeline.controls import JOBS, decay
+from stream_rating.pipeline.controls import JOBS, decay, snapshot
 from stream_rating.pipeline.controls.base import Control, Effect, Job, unknown_pool
 from stream_rating.pipeline.decode import Decoder
 from stream_rating.pipeline.outcomes import SURELY_SMALL, as_outcomes, in_pieces
@@ -85,11 +85,18 @@ class _Waiting(msgspec.Struct, gc=False):
         return _Waiting(self.matches[which], self.stamps[which], self.places[which])
 
 
+def _with_guests(match: Match, names: set[str]) -> dict[str, Any]:
+    """The fields that keep forgotten players out of the journal, as they were kept out of the match."""
+    teams: list[list[Any]] = [[{} if entry in names else entry for entry in team] for team in match.teams]
+    return {"teams": teams, "ranks": match.ranks, "winner": None, "loser": None, "draw": None}
+
+
 class Pipeline:
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
         self.is_ours: Callable[[str], bool] = lambda pool: True  # a record of any other pool is to be forwarded
         self.job: Job | None = None  # an unfinished control event, which holds up all further records
+        self.writes_snapshots = False  # only a worker's records have consumers who need them
         self.decode = Decoder(names_ignored_fields=True).decode
 
     def run(self, records: Iterable[Record], emit: Emit, budget: float | None = None) -> Step:
@@ -203,6 +210,10 @@ class Pipeline:
                 step.repeats.append(waiting.places[at])
             else:
                 step.refuse(waiting.places[at], why)
+        if batch.barred:
+            places = [place for at, place in enumerate(waiting.places) if at not in left_out]
+            for at, names in batch.barred.items():
+                step.journal_fields[places[at]] = _with_guests(batch.events[at], names)
         step.matches += len(batch.events)
         step.late += late
         step.has_unnamed |= not batch.matches["digest"].all()
@@ -284,7 +295,7 @@ class Pipeline:
         if not job.resume_at:
             event.remember(registry, pool)
         if event.type in undo_log.KINDS:
-            name = xxh3_64_intdigest(f"{event.type} {event.digest()} {event.id}".encode())
+            name = xxh3_64_intdigest(f"{event.type} {event.id}".encode())
             seqs = range(outcomes[0].seq, outcomes[-1].seq + 1)
             registry.undo_log.record(pool, counts, event.type, name, seqs, bool(job.resume_at), effect.merged)
         return outcomes
@@ -322,6 +333,8 @@ class Pipeline:
         spent = 0
         while self.job and spent < budget:
             spent += self._emit_control(self.resume(), step, emit)
+            if not self.job and self.writes_snapshots:
+                self.job = snapshot.next_due(self.registry)
         return spent
 
     def _emit_control(self, outcomes: list[Outcome], step: Step, emit: Emit) -> int:

@@ -53,12 +53,14 @@ def resolve(registry: Registry, batch: MatchBatch) -> None:
 def _seat_the_forgotten_as_guests(registry: Registry, batch: MatchBatch) -> None:
     """A match that was played before a player was forgotten must not bring them back."""
     batch.entries = batch.entries.copy()
-    early = batch.matches[batch.matches["predates_forget"]]
-    for first, seats, time_s in early[["first", "seats", "time"]].tolist():
+    batch.barred = {}
+    early = np.flatnonzero(batch.matches["predates_forget"])
+    for match, (first, seats, time_s) in zip(early.tolist(), batch.matches[early][["first", "seats", "time"]].tolist()):
         for at, entry in enumerate(batch.entries[first : first + seats].tolist(), first):
             name = batch.names[entry]
             if type(name) is str and forgotten.is_forgotten_after(registry, batch.name_pools[entry], name, time_s):
                 batch.entries[at] = _GUEST
+                batch.barred.setdefault(match, set()).add(name)
                 batch.has_stand_ins = True
     batch.matches["predates_forget"] = False
 

@@ -13,12 +13,16 @@ from stream_rating.pool.registry import Registry
 _SALT = ids.salt_of("forgotten player")
 
 
-def remember(registry: Registry, pool: Pool, names: Iterable[str], time_s: float | None) -> None:
+def key_of(name: str) -> int:
+    return ids.key_of(name, _SALT)
+
+
+def remember(registry: Registry, pool: Pool, keys: Iterable[int], time_s: float | None) -> None:
     time_s = -math.inf if time_s is None else time_s
-    for name in names:
-        earlier = _find(registry, pool, name)
+    for key in keys:
+        earlier = registry.ids.find(pool.number, key)
         latest_s = time_s if earlier is None else max(time_s, earlier.number)
-        registry.ids.add(pool.number, ids.key_of(name, _SALT), ids.as_digest(latest_s))
+        registry.ids.add(pool.number, key, ids.as_digest(latest_s))
     pool.record["last_forget"] = max(pool.record["last_forget"], time_s)
 
 
@@ -34,4 +38,4 @@ def is_forgotten_since(registry: Registry, pool: Pool, name: str, serial: int) -
 
 
 def _find(registry: Registry, pool: Pool, name: str) -> ids.Seen | None:
-    return registry.ids.find(pool.number, ids.key_of(name, _SALT))
+    return registry.ids.find(pool.number, key_of(name))

@@ -119,7 +119,7 @@ def from_victims(registry: Registry, pool: Pool, places: Array, cheater: int, in
 def _are_victims(seats: Array, cheater: Record, lost_points: Array | bool) -> Array:
     """Opponents whom the result cost points. Where format 1 kept no teams, all are opponents if the cheater gained."""
     are_opposed = cheater["delta"] > 0 if cheater["result"] == careers.UNKNOWN else seats["team"] != cheater["team"]
-    have_lost = (seats["delta"] < seats["by_performance"]) | lost_points
+    have_lost = (seats["delta"] < seats["by_performance"] - 1e-9) | lost_points  # a middle place may lose by rounding
     return np.asarray(are_opposed & have_lost & ~seats["undone"] & (seats["player"] != cheater["player"]))
 
 

@@ -1,17 +1,20 @@
 """The journal's format: a shard's accepted events in rated order, packed and compressed."""
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import Any
 
 import cramjam
 import msgspec
+import numpy as np
 
 from stream_rating.contract.errors import RatingError
+from stream_rating.contract.outcomes import Outcome
 from stream_rating.store.schema import Cursor, Damaged, Progress, sealed, unsealed
 
 FORMAT = 2  # Format 1 has the same layout, but its events meant what old_journal.py says.
+REDACTED = -1  # in place of a revision, for events that would no longer give the records that they gave
 _HEAD = struct.Struct(">BQI")  # the format, the number of the first event, and how many there are
 _PACK_BYTES = 200_000  # of events, before compression
 
@@ -23,23 +26,44 @@ class Pack(msgspec.Struct, array_like=True):
     timestamps: Sequence[int]
     values: Sequence[bytes]
     progress: Progress | None = None  # in the last pack of a commit
+    # For a follower that must write the same records.
+    revision: int = REDACTED  # the setup's
+    marks: bytes = b""  # two bytes for each event
+
+    def columns(self) -> tuple[Iterable[Any], ...]:
+        marks = np.frombuffer(self.marks, "<u2").tolist() or [0] * len(self.values)
+        return self.pools, self.timestamps, self.values, marks
 
 
-def packed(cursor: Cursor, pools: list[str], records: list[Any], version: int = FORMAT) -> Iterator[bytes]:
-    """One commit's packs, and a last one with only the shard's progress. Counts the events into the cursor."""
-    values, timestamps = [each.value for each in records], [each.timestamp for each in records]
-    counts = [
-        *(len(list(run)) for _, run in groupby(accumulate(map(len, values)), lambda size: size // _PACK_BYTES)),
-        0,
+def marks_of(outcomes: Iterable[Outcome]) -> list[int]:
+    """A short hash of each record's number and its first rating. Python's hash of a float is the same everywhere."""
+    return [
+        (each.seq + hash(each.changes[0].after) % 65_521 if each.changes else each.seq) & 0xFFFF for each in outcomes
     ]
+
+
+def packed(
+    cursor: Cursor, pools: list[str], records: list[Any], marks: list[int], version: int, revision: int
+) -> Iterator[bytes]:
+    """One commit's packs, and a last one with only the shard's progress. Counts the events into the cursor."""
+    values = [each.value for each in records]
+    timestamps = [each.timestamp for each in records]
+    runs = groupby(accumulate(map(len, values)), lambda size: size // _PACK_BYTES)
+    counts = [*(len(list(run)) for _, run in runs), 0]
     for count, end in zip(counts, accumulate(counts), strict=True):
-        part, first = slice(end - count, end), cursor.journalled
+        part = slice(end - count, end)
+        head = _HEAD.pack(version, cursor.journalled, count)
         cursor.journalled += count
-        pack = Pack(pools[part], timestamps[part], values[part])
+        pack = Pack(pools[part], timestamps[part], values[part], None, revision, np.array(marks[part], "<u2").tobytes())
         if not count:  # apart from the events, so that all of those can be trimmed away
             pack.progress = Progress(**{name: getattr(cursor, name) for name in Progress.__struct_fields__})
-        head = _HEAD.pack(version, first, count)
-        yield head + sealed(head, compressed(pack))[1]  # type: ignore[operator]
+        yield repacked(head, pack)
+
+
+def repacked(value: bytes, pack: Pack) -> bytes:
+    """A pack under the head that this value begins with."""
+    head = value[: _HEAD.size]
+    return head + (sealed(head, compressed(pack))[1] or b"")
 
 
 def span_of(value: bytes | None) -> range:

@@ -66,7 +66,7 @@ class _Season(Season):
 
 
 class _Forget(Forget):
-    def bar_from_earlier_matches(self, registry: Registry, pool: Pool, slot: int) -> None:
+    def bar_from_earlier_matches(self, registry: Registry, pool: Pool, names: list[str]) -> None:
         """Any later event could bring the player back, and the journal's may rely on that."""
 
 

@@ -5,6 +5,7 @@ A later format must keep the cursor's envelope, so that this release can say wha
 
 import math
 import struct
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import cramjam
@@ -104,7 +105,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     # in the routed topic and in that input. Forwarded records are rated in time order, and so not in the routed topic's.
     forwarded: dict[str, dict[int, tuple[int, int]]] = {}
     journalled: int = 0  # the number of the journal's next event. It starts at 1 if the shard began with some state.
-    replaying: bool = False  # until a rebuild has caught up
+    replaying: bool = False  # until a follower has taken over the inputs
+    replayed: dict[int, tuple[int, int]] = {}  # by partition of the journal that is replayed: the next offset and event
 
     def has_rated(self, topic: str, partition: int, routed_offset: int) -> bool:
         """Whether the forwarded record from that input, at this offset of the routed topic, was rated."""
@@ -119,6 +121,7 @@ class Forwarded(msgspec.Struct, array_like=True):
     offset: int
     timestamp: int
     value: bytes
+    headers: Sequence[tuple[str, bytes | None]] = ()
 
 
 class Origin(msgspec.Struct):
@@ -132,6 +135,7 @@ class Origin(msgspec.Struct):
     transformed: str | None  # the source, if it needs one
     # The topic, partition, offset and timestamp of each input's last record.
     landmarks: list[tuple[str, int, int, int]] = []
+    ancestors: list[str] = []  # the apps that it went on from, oldest first
 
 
 class Cursor(Progress, omit_defaults=False):
@@ -143,7 +147,7 @@ class Cursor(Progress, omit_defaults=False):
     segments: dict[str, tuple[int, int]] = {}  # by table: the first that is in use, and the next to be written
     job: Job | None = None
     unlisted_from: int | None = 0  # the first slot that the ratings topic may lack
-    replayed: dict[int, tuple[int, int]] = {}  # by partition of the journal that is replayed: the next offset and event
+    archives: dict[int, int] = {}  # for those of `replayed` whose offset is an archive's: where that copy starts
     origin: Origin | None = None  # in a backup
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from stream_rating.contract.settings import Models
+from stream_rating.pipeline.controls import snapshot
 from stream_rating.pipeline.core import Pipeline
 from stream_rating.pool import adoption
 from stream_rating.pool.registry import Registry
@@ -24,8 +25,11 @@ class Shard(Pipeline):
 
     def adopt(self, models: Models, strict: bool = True) -> None:
         """Takes new settings. A pool that cannot honour them raises `RatingError` or, if not `strict`, keeps its own."""
-        if adoption.adopt(self.registry, models, strict):
-            self.cursor.unlisted_from = 0  # no event will say whose `provisional` has changed
+        unsettled = adoption.adopt(self.registry, models, strict)
+        if self.writes_snapshots:
+            with self.registry.attempts:  # no event will say whose `provisional` or points have changed
+                self.registry.pool_rows.write([pool.number for pool in unsettled if pool.slots], unpublished=True)
+            self.job = self.job or snapshot.next_due(self.registry)
 
     def changed_rows(self) -> Iterator[StoredRows]:
         """Returns the rows that changed since the last save. The caller must store them atomically."""

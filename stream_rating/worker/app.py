@@ -18,6 +18,7 @@ from stream_rating.worker.kafka.log import KafkaLog
 from stream_rating.worker.kafka.membership import Member
 from stream_rating.worker.kafka.sessions import SEEN
 from stream_rating.worker.kafka.topics import Topics
+from stream_rating.worker.lifecycle.setup import Following, Retired
 from stream_rating.worker.metrics import Metrics
 from stream_rating.worker.runner import PULSE_S, Batch, ShardRunner, WorkerContext
 
@@ -54,7 +55,9 @@ class Worker:
         )
         self.phi = app.Table("phi", options={"rows": tables.PlayerRows(self.runners, topics.shards, tables.Phi)})
         self.metrics = Metrics(deployment.metric_pools)
-        self.metrics.shards.set(topics.shards)
+        self.metrics.shards.set_function(lambda: 0 if self.successor else topics.shards)
+        self.metrics.follower.set_function(lambda: type(topics.setup.life) is Following)
+        self.metrics.retired.set_function(lambda: self.successor is not None)
         self.metrics.assigned.set_function(self.runners.__len__)
         self.metrics.open.set_function(self._open_shards)
         open_log = partial(KafkaLog, topics)
@@ -121,7 +124,7 @@ class Worker:
 
     async def _watch(self) -> None:
         doubted = False
-        while True:
+        while not self.successor:
             await asyncio.sleep(_CHECK_S)
             try:
                 await self.topics.check()
@@ -135,17 +138,31 @@ class Worker:
                 self._kafka_away_at = time.monotonic()
             if self.app.member.is_set():
                 self._in_group_at = time.monotonic()
+        log.warning(
+            "%s is retired, and takes no more input: %s has been promoted. If that promotion was interrupted, run it again.",
+            self.topics.name,
+            self.successor,
+        )
+
+    @property
+    def successor(self) -> str | None:
+        """The app that was promoted in this one's place."""
+        life = self.topics.setup.life
+        return life.into if isinstance(life, Retired) else None
 
     def _open_shards(self) -> int:
         return sum(runner.is_current for runner in self.runners.values())
 
     @property
     def ready(self) -> bool:
-        return self._joined and not self.ended.done() and self._open_shards() == len(self.runners)
+        is_open = self._joined and self._open_shards() == len(self.runners)
+        return is_open and not self.ended.done() and not self.successor
 
     @property
     def ailment(self) -> str | None:
         """Why the worker makes no progress although Kafka answers. An outage does not count: no restart would mend it."""
+        if self.successor:
+            return None
         slowest = min([self._in_group_at, *(runner.progressed_at for runner in self.runners.values())])
         if SEEN.denied and time.monotonic() - slowest > 2 * PULSE_S:
             return "cannot authenticate"

@@ -14,7 +14,7 @@ _read_origin = msgspec.json.Decoder(tuple[str, int, int, int]).decode
 
 def as_forwarded(record: Fetched | Forwarded, pool: str) -> Message:
     origin = encode_record((record.topic, record.partition, record.offset, record.timestamp))
-    headers = getattr(record, "headers", ())
+    headers = record.headers
     passed_on = [*trace_of(headers), *(each for each in headers if each[0] == RECEIPT)] if headers else []
     return pool.encode(), record.value, [(_ORIGIN, origin), *passed_on]
 

@@ -64,8 +64,11 @@ def now() -> float:
 class Log(Protocol):
     """A shard's connection to its input and stored state. After any error it is closed, and a new one is opened."""
 
+    async def fence(self) -> None:
+        """Makes sure that the shard's last owner can commit no more."""
+
     async def restore(self, on_progress: Callable[[int], None]) -> "Shard":
-        """Fences the shard's last owner, so that it can commit no more, and then reads the stored state."""
+        """Reads the stored state."""
 
     async def seek(self, cursor: "Cursor") -> list[Partition]:
         """Moves to the cursor's positions, and adds a position for each input that it lacks. Returns the inputs."""

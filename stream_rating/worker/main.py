@@ -15,8 +15,8 @@ from stream_rating.worker.history.keeper import keep_history
 from stream_rating.worker.http import server
 from stream_rating.worker.http.database import Database
 from stream_rating.worker.kafka.connection import client_options
-from stream_rating.worker.kafka.joining import join
 from stream_rating.worker.kafka.topics import Topics, topics_of
+from stream_rating.worker.lifecycle.joining import join
 
 log = logging.getLogger(__name__)
 _SCHEMA_WAIT_S = 0.02  # for which a fetch may block every shard

@@ -24,6 +24,7 @@ from stream_rating.worker.transaction import Transaction
 log = logging.getLogger(__name__)
 
 _QUIET_S = 30
+_MANY_SEEDS = 10
 _EFFECTS = 20  # that are exported for one pool
 _PREFIX = "stream_rating_"
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
@@ -91,10 +92,15 @@ class Metrics(Collector):
         self.shards = Gauge(_PREFIX + "shards", "Shards of the whole app.", registry=self.registry)
         self.assigned = Gauge(_PREFIX + "shards_assigned", "Shards assigned to this worker.", registry=self.registry)
         self.open = Gauge(_PREFIX + "shards_open", "Shards that this worker is committing.", registry=self.registry)
+        self.follower = Gauge(_PREFIX + "following", "1 while the app follows another.", registry=self.registry)
+        self.retired = Gauge(
+            _PREFIX + "retired", "1 once a follower was promoted in its place.", registry=self.registry
+        )
         self.history_lag = Gauge(
             _PREFIX + "history_lag_records", "Offsets of the output that the database lacks.", registry=self.registry
         )
-        self._log_failure_at = self._log_wait_at = 0.0
+        self._log_failure_at = self._log_wait_at = self._log_seeds_at = 0.0
+        self._refused_seeds = 0  # since the log last said so
         for reason in REASONS:
             self._refusals.labels(reason)
         for reason in LEFT_OUT:
@@ -126,6 +132,15 @@ class Metrics(Collector):
                 log.warning(
                     "%s The record is in the rejects topic. For %d s, more are only counted.", refusal, _QUIET_S
                 )
+        self._refused_seeds += sum(refusal.reason == "exists" for _, refusal in step.refusals)
+        if self._refused_seeds >= _MANY_SEEDS and time.monotonic() >= self._log_seeds_at:
+            log.warning(
+                "%d seeds were refused, since their players had been rated already. They keep the ratings that their "
+                "matches gave them. See StreamRatingSeedsRefused in docs/runbook.md.",
+                self._refused_seeds,
+            )
+            self._log_seeds_at = time.monotonic() + _QUIET_S
+            self._refused_seeds = 0
         if step.waits_for:
             self._waits.inc()
             if time.monotonic() >= self._log_wait_at:

@@ -36,6 +36,14 @@ class _Rating(_Key):
     division: int | None
 
 
+def key_of(pool: str, player: str) -> bytes:
+    return encode_record(_Key(pool, player))
+
+
+# A tombstone for nobody. Kafka compacts a segment, and so drops a forgotten name, only once a later record has closed it.
+NUDGE: Message = key_of("", ""), None
+
+
 class LatestRatings:
     """Collects the players who change in a transaction. While the topic is not `kept`, it only erases the forgotten."""
 
@@ -67,7 +75,7 @@ class LatestRatings:
         rows = _rows_of(registry, [slot or 0 for slot in slots])
         records: list[Message] = []
         for ((name, player), seq), slot, row in zip(self._seqs.items(), slots, rows, strict=True):
-            key = encode_record(_Key(name, player))
+            key = key_of(name, player)
             if slot is None or not self._kept:
                 records.append((key, None))
                 continue

@@ -13,14 +13,16 @@ from aiokafka import errors
 from stream_rating.formats.transform import Transform
 from stream_rating.pool.adoption import warn_of_unused_settings
 from stream_rating.store.shard import Shard
-from stream_rating.worker.intake import Offer
+from stream_rating.worker.intake import Offer, replay
 from stream_rating.worker.intake.inbox import Inbox
 from stream_rating.worker.intake.replay import Replay
 from stream_rating.worker.kafka.clients import check_not_denied
 from stream_rating.worker.kafka.topics import Topics, home_of
+from stream_rating.worker.lifecycle.setup import Following, Retired
 from stream_rating.worker.log import LIVE, SORTING, Fetched, Interrupted, Log, Note, Partition, now
 from stream_rating.worker.metrics import Metrics
 from stream_rating.worker.pacing import QueryTime, StepSize
+from stream_rating.worker.ratings_topic import NUDGE
 from stream_rating.worker.transaction import Transaction
 
 logger = logging.getLogger(__name__)
@@ -30,6 +32,7 @@ _NOTE_S = 1  # the longest that a busy shard leaves its group offsets behind
 _REOPEN_S = 1
 _PACE_S = 0.02
 _LONGEST_WAIT_S = 2  # before a record that must wait is tried again
+_NUDGE_S = 6 * 3600
 _OPENING_BYTES = 8 * 2**20  # in one of the commits that open a shard
 
 
@@ -107,6 +110,7 @@ class ShardRunner:
         self.shard: Shard | None = None
         self.progressed_at = now()
         self._committed_at = self._noted_at = -math.inf
+        self._nudged_in = time.time() // _NUDGE_S
         self._unnoted = False  # whether the shard has moved on since its group offsets
         self.task = asyncio.create_task(self._run())
 
@@ -122,12 +126,19 @@ class ShardRunner:
         self.task.cancel()
         await asyncio.wait([self.task], timeout=5)
 
+    @property
+    def _is_retired(self) -> bool:
+        return isinstance(self._context.topics.setup.life, Retired)
+
     async def _run(self) -> None:
-        while True:
+        while not self._is_retired:
             await self._context.in_group()  # or a zombie and the new owner would fence each other for ever
             log = self._context.open_log(self.partition)
             try:
-                await self._serve(log, *await self._open(log))
+                await log.fence()
+                await self._context.topics.refresh_setup()  # only now, so that a promotion either fences us or is seen
+                if not self._is_retired:
+                    await self._serve(log, *await self._open(log))
             except (Interrupted, errors.KafkaError, OSError) as error:
                 check_not_denied(error)
                 # Memory may be ahead of the log, so it is thrown away.
@@ -144,10 +155,12 @@ class ShardRunner:
         began, topics = now(), self._context.topics
         shard = await log.restore(self._note_restored)
         shard.is_ours = self._is_ours
+        shard.writes_snapshots = True
         shard.adopt(topics.setup.models, strict=False)
         shard.cursor.partitions = topics.shards
-        shard.cursor.replaying |= bool(topics.setup.rebuild) and not shard.cursor.replayed
-        inputs = await log.seek(shard.cursor)
+        if isinstance(topics.setup.life, Following) and not shard.cursor.replayed:
+            replay.begin(shard.cursor, topics.setup.life, self.partition, topics.shards)
+        inputs = [] if shard.cursor.replaying else await log.seek(shard.cursor)
         # A migration rewrites every row, which may be too much for one transaction.
         txn, size = Transaction(shard, self.partition, topics), 0
         txn.write_journal()
@@ -175,14 +188,22 @@ class ShardRunner:
 
     async def _serve(self, log: Log, shard: Shard, inputs: list[Partition]) -> None:
         context, cursor, topics = self._context, shard.cursor, self._context.topics
-        if rebuild := topics.setup.rebuild:
-            replay = Replay(log, cursor, topics, self.partition, rebuild)
+        if cursor.replaying:
+            assert isinstance(topics.setup.life, Following)
+            following = Replay(log, cursor, topics, self.partition, topics.setup.life)
             while cursor.replaying:
-                await self._take_turn(log, shard, replay)
+                await self._take_turn(log, shard, following)
+            await topics.check()  # for the inputs that it has just inherited
+            inputs = await log.seek(cursor)
+            logger.info(
+                "Shard %d has replayed the journal of %s, and reads its inputs.", self.partition, topics.setup.followed
+            )
         checked, warn_at = None, math.inf
         while True:
             inbox = Inbox(log, cursor, topics, self.partition, inputs, context.is_transformed)
             while inputs == topics.read_by(self.partition):
+                if self._is_retired:
+                    return
                 await self._take_turn(log, shard, inbox)
                 if checked is not shard.registry.models:
                     checked, warn_at = shard.registry.models, now() + 2 * PULSE_S
@@ -210,8 +231,11 @@ class ShardRunner:
                     shard.adopt(topics.setup.models, strict=False)
                 relayed_by = self._context.transform_of if offer.forward_only else None
                 txn = Transaction(
-                    shard, self.partition, topics, relayed_by, self._step_size.budget, offer.journal_format
+                    shard, self.partition, topics, relayed_by, self._step_size.budget, offer.journal_format, offer.marks
                 )
+                if topics.has_ratings and self._nudged_in < time.time() // _NUDGE_S:
+                    self._nudged_in = time.time() // _NUDGE_S
+                    txn.send(topics.ratings, [NUDGE])
                 done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
                 await self._context.deliver(self.partition, Batch(offer, intake, txn, shard, log, noted, done))
                 await done

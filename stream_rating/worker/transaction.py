@@ -19,11 +19,12 @@ from stream_rating.store.shard import Shard
 from stream_rating.worker.forwarding import as_forwarded, trace_of
 from stream_rating.worker.kafka.clients import ENVELOPE_BYTES
 from stream_rating.worker.kafka.topics import Topics, home_of
+from stream_rating.worker.lifecycle.setup import has_parted
 from stream_rating.worker.log import RECEIPT, Fetched, Message, Partition
 from stream_rating.worker.ratings_topic import LatestRatings
 
 REPEAT = b'{"v":1,"repeat":true}'
-_RECEIPT_KEY_BYTES = 256
+_RECEIPT_KEY_BYTES = 512
 _MAY_BE_FOREIGN = ("invalid-json", "invalid-record", "missing-field", "too-few-teams", "no-result", "unknown-type")
 
 
@@ -36,14 +37,21 @@ class Transaction:
         relayed_by: TransformOf | None = None,
         budget: float | None = None,
         journal_format: int = journal.FORMAT,
+        marks: list[int] | None = None,
     ) -> None:
-        """With `relayed_by`, it rates nothing: it transforms the records that need it, and forwards every event."""
+        """With `relayed_by`, it rates nothing: it transforms the records that need it, and forwards every event.
+
+        With `marks`, each record must give the outcome that it gave in the app which this one follows.
+        """
         self._shard = shard
         self._partition = partition
         self._topics = topics
         self._relayed_by = relayed_by
         self._budget = budget
         self._journal_format = journal_format
+        self._revision = topics.setup.revision
+        self._expected_marks = marks
+        self._marks: list[int] = []
         self.writes: dict[Partition, list[Message]] = defaultdict(list)
         self.step = Step()
         self.records: list[Fetched] = []  # those that the step names by their place
@@ -58,7 +66,7 @@ class Transaction:
         """
         topics = self._topics
         changes: list[Message] = []
-        continues = bool(self._shard.job)
+        continues = bool(self._shard.job and self._shard.job.resume_at)
         firsts: list[int] = []  # where each accepted event's first change record is
         latest = LatestRatings(self._shard, topics.keeps_ratings)
 
@@ -67,7 +75,8 @@ class Transaction:
             pools = [each.pool for each in outcomes]
             changes.extend(zip(map(str.encode, pools), encode_outcomes(outcomes).split(b"\n"), strict=False))
             latest.note(outcomes)
-            if not continues and outcomes[0].type != "decay":  # which no record has asked for
+            if not continues and outcomes[0].type not in ("decay", "snapshot"):  # which no record has asked for
+                self._marks += journal.marks_of(outcomes)
                 self._accepted_pools += pools
                 firsts.extend(range(len(changes) - len(outcomes), len(changes)))
             continues = outcomes[-1].more
@@ -78,6 +87,8 @@ class Transaction:
             run = Shard.run if self._journal_format == journal.FORMAT else old_journal.replay
             self.step = run(self._shard, records, emit, self._budget)
             self.records = records[: self.step.taken]
+        if self._expected_marks is not None and self._marks != self._expected_marks[: self.step.taken]:
+            raise has_parted(topics.setup.followed or "")
         self._forward()
         if topics.has_ratings:
             self.send(topics.ratings, latest.records())
@@ -94,7 +105,7 @@ class Transaction:
         self, places: list[int], firsts: dict[int, int], changes: list[Message], refusals: dict[int, Message]
     ) -> None:
         """Passes each record's trace context on to its result, and sends a receipt if it asks for one."""
-        repeats, receipts = set(self.step.repeats), list[Message]()
+        repeats = set(self.step.repeats)
         for place in places:
             headers = self.records[place].headers
             result = REPEAT if place in repeats else None
@@ -104,8 +115,12 @@ class Transaction:
                 key, result = results[at][:2]
                 results[at] = key, result, trace_of(headers)
             if result and (asked := dict(headers).get(RECEIPT)):
-                receipts.append((asked[:_RECEIPT_KEY_BYTES], result))
-        self.send(self._topics.receipts, receipts)
+                self.writes[self._receipts_for(asked)].append((asked[:_RECEIPT_KEY_BYTES], result))
+
+    def _receipts_for(self, key: bytes) -> Partition:
+        """A sender's key begins with the topic that it listens to."""
+        topic = key.partition(b"/")[0].decode(errors="replace")
+        return (topic, 0) if topic in self._topics.earlier_receipts else (self._topics.receipts, self._partition)
 
     def send(self, topic: str, messages: list[Message]) -> None:
         if encode := self._topics.encoders.get(topic):
@@ -122,7 +137,9 @@ class Transaction:
             sent = msgspec.json.decode(self.records[place].value or b"", type=dict[str, msgspec.Raw])
             self.records[place] = replace(self.records[place], value=msgspec.json.encode(sent | fields))
         accepted = list(map(self.records.__getitem__, self._accepted))
-        packs = journal.packed(self._shard.cursor, self._accepted_pools, accepted, self._journal_format)
+        packs = journal.packed(
+            self._shard.cursor, self._accepted_pools, accepted, self._marks, self._journal_format, self._revision
+        )
         self.send(self._topics.journal, [(None, pack) for pack in packs])
 
     def _forward(self) -> None:

@@ -237,7 +237,7 @@ def _refund_victims(pool, cheater, in_series):
         seat for seat in cheater.match.seats if seat.team != cheater.team and seat.player is not cheater.player
     ]
     is_in_season = cheater.number > pool.season_rated
-    _undo(pool, [seat for seat in opponents if seat.delta < 0 or (is_in_season and seat.gained < 0)], in_series)
+    _undo(pool, [seat for seat in opponents if seat.delta < -1e-9 or (is_in_season and seat.gained < 0)], in_series)
 
 
 def _within_reach(pool, match_id):

@@ -167,12 +167,13 @@ def test_the_command_does_so_over_several_runs(tmp_path):
 @pytest.mark.parametrize("seed", range(200, 205))
 def test_the_worker_does_so_through_crashes(seed):
     sent = events(seed, 300)
-    broker = MemoryBroker(topics_with(2, 2, Models(**SETTINGS)), random.Random(seed), fault_rate=0.05)
+    broker = MemoryBroker(random.Random(seed), fault_rate=0.05)
+    topics = topics_with(broker, 2, 2, Models(**SETTINGS))
     arriving = [(POOLS.index(event["pool"]), as_bytes(event), 0) for event in sent]
     with asyncio.Runner(loop_factory=simulated_loop) as runner:
-        runner.run(run_schedule(broker, [arriving[:150], arriving[150:]], faults=3))
-    records = [json.loads(each.value) for each in broker.read(broker.topics.changes)]
-    reasons = [json.loads(each.value)["reason"] for each in broker.read(broker.topics.rejects)]
+        runner.run(run_schedule(topics, [arriving[:150], arriving[150:]], faults=3))
+    records = [json.loads(each.value) for each in broker.all_of(topics.changes)]
+    reasons = [json.loads(each.value)["reason"] for each in broker.all_of(topics.rejects)]
     assert_same_streams(sent, records, reasons)
 
 

@@ -24,6 +24,10 @@ HOURS = {
     "StreamRatingHistoryBehind": ({"history_lag_records": "900000-1000x60"}, {"history_lag_records": "0+50x60"}),
     "StreamRatingReopening": ({"shard_reopens_total": "0x55 8x4"}, {"shard_reopens_total": "0+1x60"}),
     "StreamRatingRefusals": ({"matches_total": "0+1000x60", "refusals_total": "0+5x60"}, {"refusals_total": "0+20x60"}),
+    "StreamRatingSeedsRefused": (
+        {'refusals_total:reason="exists"': "500x58 503x2"},
+        {'refusals_total:reason="exists"': "0x58 900x2"},
+    ),
     "StreamRatingWorseThanCoin": (
         {**BUSY_POOL, "pool_coin_log_loss": "0.693x60", "pool_log_loss": "0.7x60"},
         {"pool_log_loss": "0.72x60"},
@@ -45,7 +49,10 @@ def test_each_alert(alert, fires, tmp_path):
     labels = {"job": "ratings"} | ({"pool": "blitz"} if "pool" in rule["expr"] else {})
     selector = ",".join(f'{name}="{value}"' for name, value in labels.items())
     hour = quiet | firing if fires else quiet
-    series = [{"series": f"stream_rating_{name}{{{selector}}}", "values": values} for name, values in hour.items()]
+    series = []
+    for written, values in hour.items():
+        name, _, label = written.partition(":")
+        series.append({"series": f"stream_rating_{name}{{{selector},{label}}}", "values": values})
     raised = [{"exp_labels": labels | rule["labels"], "exp_annotations": rule["annotations"]}] if fires else []
     check = {"eval_time": "60m", "alertname": alert, "exp_alerts": raised}
     test = {

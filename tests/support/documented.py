@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import pairwise
 
 from tests.support import ROOT, cli
 
@@ -15,9 +16,12 @@ def run_documented(page, heading, apps, folder, **words):
         piped = re.match(r"echo '(.*)' \| (.*)", line)
         line, stdin = (piped[2], piped[1].encode()) if piped else (line, b"")
         target = re.search(r" --app-id (\S+( --broker \S+)?)", line)
-        app, line = apps[target[1]], re.sub(r"(?<=--rebuild-from )\S+", lambda old: apps[old[0]].name, line)
-        _, command, *flags = (words.get(word, word) for word in shlex.split(line.replace(target[0], "")))
+        app = apps[target[1] if target else "ladder"]
+        names = {name: each.name for name, each in apps.items()} | words
+        _, command, *flags = shlex.split(line.replace(target[0], "") if target else line)
+        flags = [word if before == "--preset" else names.get(word, word) for before, word in pairwise(["", *flags])]
+        where = app.flags if target else ["--broker", app.cluster.address]
         results.append(
-            app.start(*flags) if command == "worker" else cli(command, *flags, *app.flags, stdin=stdin, cwd=folder)
+            app.start(*flags) if command == "worker" else cli(command, *flags, *where, stdin=stdin, cwd=folder)
         )
     return results

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from stream_rating.cli import main
 from stream_rating.store.shard import Shard
 from stream_rating.worker import runner
-from stream_rating.worker.kafka import backup, restore
 from stream_rating.worker.kafka.log import KafkaLog
+from stream_rating.worker.lifecycle import backup, copying, promote
 
 commit, run = KafkaLog.commit, Shard.run
 
@@ -66,10 +66,12 @@ if __name__ == "__main__":
     elif fault == "backup":
         backup.os = SimpleNamespace(replace=die)
     elif fault == "restore":
-        write = restore._write_shard
-        restore._write_shard = lambda topics, writer, pools, shard: (
+        write = copying._write_shard
+        copying._write_shard = lambda topics, writer, pools, shard: (
             die() if shard else write(topics, writer, pools, shard)
         )
+    elif fault.startswith("before-"):  # a step of a promotion
+        setattr(promote, fault.removeprefix("before-"), die)
     elif fault == "migration":
         runner._OPENING_BYTES, KafkaLog.commit = 1, die_in_a_migration
     else:

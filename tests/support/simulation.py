@@ -1,25 +1,22 @@
 """The real runners and the real agent on a log in memory, under a seeded schedule of crashes and rebalances."""
 
 import asyncio
-from collections import defaultdict
 from functools import partial
 
-from stream_rating.config import Deployment
 from stream_rating.contract.settings import stored_models
 from stream_rating.worker.app import rate_matches
-from stream_rating.worker.kafka.topics import Topics
+from stream_rating.worker.lifecycle.setup import Setup
 from stream_rating.worker.metrics import Metrics
 from stream_rating.worker.runner import ShardRunner, WorkerContext
-from stream_rating.worker.setup import Setup
 from tests.support.memory_log import MemoryLog
 
 METRICS = Metrics(0)
 
 
-def topics_with(shards, inputs, models):
-    topics = Topics(Deployment(app_id="app"), None, None, {})
+def topics_with(broker, shards, inputs, models):
+    topics = broker.topics_of("app")
     topics.setup = Setup(stored_models(models))
-    topics.shards, topics.limits = shards, defaultdict(lambda: 2**21)
+    topics.shards = shards
     topics.counts = {topics.matches: inputs, topics.routed: shards}
     return topics
 
@@ -27,7 +24,8 @@ def topics_with(shards, inputs, models):
 class Owner:
     """One shard on one worker: a runner, and an agent to serve it."""
 
-    def __init__(self, broker, partition, log=MemoryLog):
+    def __init__(self, topics, partition, log=MemoryLog, transform=None):
+        self.topics = topics
         self.in_group, queue = True, asyncio.Queue()
 
         async def batches():
@@ -39,9 +37,9 @@ class Owner:
                 await asyncio.sleep(1)
 
         context = WorkerContext(
-            broker.topics, METRICS, None, partial(log, broker), confirmed, lambda _, batch: queue.put(batch)
+            topics, METRICS, transform, partial(log, topics), confirmed, lambda _, batch: queue.put(batch)
         )
-        self.agent = asyncio.create_task(rate_matches(batches(), broker.topics, METRICS))
+        self.agent = asyncio.create_task(rate_matches(batches(), topics, METRICS))
         self.runner = ShardRunner(partition, context)
 
     def crash(self):
@@ -55,9 +53,11 @@ class Owner:
         self.crash()
 
 
-async def run_schedule(broker, arrivals, faults, log=MemoryLog):
+async def run_schedule(topics, arrivals, faults, log=MemoryLog):
     """Sends each group of (partition, value, timestamp) in turn, with faults between them, and waits until all is rated."""
-    random, topics, start = broker.random, broker.topics, partial(Owner, broker, log=log)
+    broker = topics.broker
+    random = broker.random
+    start = partial(Owner, topics, log=log)
     owners, gone = [], []
     for group in arrivals:
         for partition, value, timestamp in group:
@@ -75,16 +75,18 @@ async def run_schedule(broker, arrivals, faults, log=MemoryLog):
             owners[partition] = start(partition)
     broker.fault_rate = 0
     async with asyncio.timeout(600):
-        while not all(_is_drained(broker, owner) for owner in owners):
+        while not all(map(is_drained, owners)):
             await asyncio.sleep(0.5)
     for owner in owners + gone:
         owner.crash()
 
 
-def _is_drained(broker, owner):
+def is_drained(owner):
     if owner.runner.task.done():
         owner.runner.task.result()
-    shard, inputs = owner.runner.shard, broker.topics.read_by(owner.runner.partition)
-    return (
-        shard and not shard.job and all(shard.cursor.positions[t][at] == len(broker.records[t, at]) for t, at in inputs)
-    )
+    shard = owner.runner.shard
+    if not shard or shard.job or shard.cursor.replaying:
+        return False
+    inputs = owner.topics.read_by(owner.runner.partition)
+    stable_end = owner.topics.broker.stable_end
+    return all(shard.cursor.positions.get(topic, {}).get(at) == stable_end((topic, at)) for topic, at in inputs)

@@ -2,6 +2,7 @@
 
 import msgspec
 import pytest
+import sqlalchemy as sql
 
 from stream_rating import Rater
 from stream_rating.worker.history import store, tables
@@ -25,21 +26,33 @@ def test_a_replayed_erasure_leaves_what_the_live_epoch_has_had_since_and_a_new_o
     keep(engine, events)
     keep(
         engine,
-        [*events, {"type": "merge", "id": 1, "player": "old", "into": "new"}, {"type": "forget", "player": "new"}],
+        [
+            *events,
+            {"type": "merge", "id": 1, "player": "old", "into": "new", "rename": True},
+            {"type": "forget", "player": "new"},
+        ],
         epoch=2,
     )
     with engine.connect() as database:
         assert [each["player"] for each in PoolHistory(database, "default", 1).match("m2")["changes"]] == ["q2"]
 
 
-def test_a_restored_app_replaces_what_the_old_one_wrote_after_the_backup(engine):
-    hide = {"type": "profile", "player": "p1", "hidden": True}
-    keep(engine, [match(1), match(2), {"type": "refund", "id": "r", "player": "p2"}, hide])
-    keep(engine, [*map(match, range(1, 5)), {"type": "season", "id": "s", "carry": 0.5}], skip=1)
+def test_two_apps_that_write_the_same_records_store_each_once(engine):
+    events = [match(1), {"type": "drop", "id": "d"}, *map(match, range(2, 6))]
+    keep(engine, events[:4])
+    keep(engine, events)
     with engine.connect() as database:
-        history = PoolHistory(database, "default", 1)
-        assert history.match("m2")["corrections"] == []
-        assert history.final_board("s", 100, 0, True, "")["total"] == 8
+        assert database.scalars(sql.select(tables.events.c.id).order_by("seq")).all() == ["d", "m2", "m3", "m4", "m5"]
+
+
+def test_history_goes_on_across_a_restore_without_what_the_old_app_wrote_after_the_backup(engine):
+    keep(engine, [match(1, winner="ann"), match(2, winner="ann")])
+    records = msgspec.to_builtins(Rater(epoch=2).rate_many([match(n, winner="ann") for n in (1, 7, 3)]).outcomes[1:])
+    records[0] |= {"type": "snapshot", "id": None, "continues": 1, "changes": []}
+    store.store(engine, "changes", {}, records)
+    with engine.connect() as database:
+        found = PoolHistory(database, "default", 2).changes_of("ann", 10, 0, None)["changes"]
+    assert [each["id"] for each in found] == ["m3", "m1"]
 
 
 def test_a_final_board_has_those_whose_matches_were_rated_offline(engine):

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-import logging
 import math
 import random
 from collections import Counter
@@ -12,12 +11,9 @@ from functools import cache
 import pytest
 
 from stream_rating.contract.settings import Models
-from stream_rating.pipeline import cost
-from stream_rating.pipeline.controls import drop, refund, season
 from stream_rating.pipeline.core import Pipeline, Sent
 from stream_rating.pipeline.encode import encode_outcome
 from stream_rating.pool.registry import Registry
-from stream_rating.store import save
 from stream_rating.store.schema import Damaged
 from stream_rating.worker.intake import inbox
 from tests.support import as_bytes
@@ -26,20 +22,10 @@ from tests.support.memory_log import MemoryBroker, MemoryLog, simulated_loop
 from tests.support.simulation import run_schedule, topics_with
 
 POOLS = ["a", "b", "d"]
-MODELS = Models(id_window=12, void_reach=6, pools={"b": {"rule": "glicko"}})
-TOPICS = topics_with(shards=2, inputs=3, models=MODELS)
+MODELS = Models(id_window=12, void_reach=6, pools={"b": {"rule": "glicko"}, "a": {"ranks": {}, "provisional_games": 1}})
 
 
-@pytest.fixture(autouse=True)
-def small_steps(monkeypatch, caplog):
-    """So that a few records take several steps, a season spans commits, and segments are retired."""
-    caplog.set_level(logging.ERROR)
-    monkeypatch.setattr(cost, "STEP", 12_000)
-    monkeypatch.setattr(cost, "BATCH", 1000)
-    monkeypatch.setattr(season, "PART", 3)
-    monkeypatch.setattr(drop, "PART", 3)
-    monkeypatch.setattr(refund, "PART", 3)
-    monkeypatch.setattr(save, "SLACK", 20)
+pytestmark = pytest.mark.usefixtures("small_steps")
 
 
 @cache
@@ -56,16 +42,16 @@ def plain_run(feed):
 
 def differs(runner, seed, log=MemoryLog):
     sent, changes, reasons = plain_run(seed % 50)
-    broker = MemoryBroker(TOPICS, rng := random.Random(seed), fault_rate=0.05)
+    broker = MemoryBroker(rng := random.Random(seed), fault_rate=0.05)
     partitions = {pool: rng.randrange(3) for pool in POOLS}  # so that some are forwarded
     records = [(partitions[pool], value, 1) for pool, value in sent]
-    runner.run(run_schedule(broker, [records[:20], records[20:]], faults=1, log=log))
-    published = [each.value for each in sorted(broker.read(TOPICS.changes), key=lambda each: each.key)]
-    refused = Counter(json.loads(each.value)["reason"] for each in broker.read(TOPICS.rejects))
+    runner.run(run_schedule(topics_with(broker, 2, 3, MODELS), [records[:20], records[20:]], faults=1, log=log))
+    published = [each.value for each in sorted(broker.all_of("app.changes"), key=lambda each: each.key)]
+    refused = Counter(json.loads(each.value)["reason"] for each in broker.all_of("app.rejects"))
     return (published, refused) != (changes, reasons), broker.faults
 
 
-@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (500, 1000, 1500))])
+@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.long) for n in (500, 1000, 1500))])
 def test_every_schedule_gives_the_plain_runs_output(first):
     faults = Counter()
     with asyncio.Runner(loop_factory=simulated_loop) as runner:
@@ -86,23 +72,24 @@ def test_a_backlog_spread_over_partitions_is_rated_in_time_order_through_faults(
     with asyncio.Runner(loop_factory=simulated_loop) as runner:
         for seed in range(30):
             rng = random.Random(seed)
-            broker = MemoryBroker(topics_with(rng.randint(1, 4), 6, MODELS), rng, fault_rate=0.02)
+            broker = MemoryBroker(rng, fault_rate=0.02)
+            topics = topics_with(broker, rng.randint(1, 4), 6, MODELS)
             runner.run(
-                run_schedule(broker, [[(rng.randrange(6), value, n) for n, value in enumerate(values, 1)]], faults=4)
+                run_schedule(topics, [[(rng.randrange(6), value, n) for n, value in enumerate(values, 1)]], faults=4)
             )
-            same = [each.value for each in sorted(broker.read(TOPICS.changes), key=lambda each: each.key)] == changes
+            same = [each.value for each in sorted(broker.all_of("app.changes"), key=lambda each: each.key)] == changes
             assert same, f"seed {seed}"
 
 
 class Unfenced(MemoryLog):
     async def commit(self, writes, noted=None):
-        self._epoch = self._broker.epochs[self._partition]
+        self._writer.check_not_fenced = lambda: None
         await super().commit(writes, noted)
 
 
 class OutputApart(MemoryLog):
     async def commit(self, writes, noted=None):
-        await super().commit({to: writes.pop(to) for to in list(writes) if to[0] == TOPICS.changes})
+        await super().commit({to: writes.pop(to) for to in list(writes) if to[0] == "app.changes"})
         await super().commit(writes, noted)
 
 

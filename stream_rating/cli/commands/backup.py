@@ -23,7 +23,7 @@ def backup(
 
     from stream_rating.config import load
     from stream_rating.worker import diagnostics
-    from stream_rating.worker.kafka.backup import back_up
+    from stream_rating.worker.lifecycle.backup import back_up
 
     options.check_paths([], [file], config)
     diagnostics.configure(deployment := load(config, {"broker": broker, "app_id": app_id}).deployment)

@@ -21,14 +21,14 @@ def topics(
     """
     from stream_rating.config import DEFAULT_PARTITIONS, load
     from stream_rating.pipeline.encode import to_json
-    from stream_rating.worker.kafka.topics import Topics
+    from stream_rating.worker.kafka.topics import Topics, configs_for
 
     flags = {"app_id": app_id, "partitions": partitions, "replicas": replicas, "ratings_topic": ratings_topic}
     deployment = load(config, flags).deployment
     named, copies, found = Topics(deployment, None, None, {}), deployment.replicas or 3, []  # type: ignore[arg-type]
     for topic in named.own:
         count = 1 if topic == named.settings else deployment.partitions or DEFAULT_PARTITIONS
-        configs = named.configs_for(topic, copies)
+        configs = configs_for(named.own[topic], copies)
         found.append({"name": topic, "partitions": count, "replicas": copies, "config": configs})
         if not json:
             command = f'kafka-topics.sh --bootstrap-server "$BROKER" --create --topic {topic} --partitions {count}'

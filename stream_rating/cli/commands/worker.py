@@ -29,6 +29,10 @@ def worker(
         bool | None, Option("--ratings-topic", help="Also keep current ratings in NAME.ratings.")
     ] = None,
     matches_topic: Annotated[str | None, Option(metavar="TOPIC", help="The input, if not NAME.matches.")] = None,
+    follow: Annotated[
+        str | None,
+        Option(metavar="APP", help="Replay that app's journal and keep following it, until `promote`."),
+    ] = None,
     rebuild_from: Annotated[
         str | None,
         Option(metavar="APP", help="Replay that app's journal under these settings, then take over its inputs."),
@@ -37,7 +41,7 @@ def worker(
         str | None,
         Option(metavar="URL", help="Keep and serve history there: sqlite:///PATH or postgresql://HOST/NAME."),
     ] = None,
-    epoch: Annotated[int | None, Option(metavar="N", help="Raise it for a rebuild (1).")] = None,
+    epoch: Annotated[int | None, Option(metavar="N", help="For a new app: by default, the next that is free.")] = None,
     log_format: Annotated[str | None, Option(metavar="text|json", help="How to write the log (text).")] = None,
     accept_lost_input: Annotated[
         bool | None, Option("--accept-lost-input", help="Go on past input that retention deleted unread.")

@@ -12,6 +12,7 @@ from stream_rating.pipeline.controls.profile import Profile
 from stream_rating.pipeline.controls.refund import Refund
 from stream_rating.pipeline.controls.season import Season
 from stream_rating.pipeline.controls.seed import Seed
+from stream_rating.pipeline.controls.snapshot import Snapshot
 from stream_rating.pipeline.controls.undo import Undo
 from stream_rating.pipeline.controls.void import Void
 
@@ -20,4 +21,5 @@ CONTROLS: dict[str, type[Control]] = {
     kind.__name__.lower(): kind
     for kind in (Seed, Adjust, Void, Season, Forget, Configure, Drop, Refund, Amend, Merge, Profile, Undo)
 }
-JOBS = CONTROLS | {"decay": Decay}  # with the one that a pool starts by itself
+# With those that a pool starts by itself.
+JOBS: dict[str, type[Control]] = CONTROLS | {"decay": Decay, "snapshot": Snapshot}

@@ -1,10 +1,10 @@
 """What all control events share."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 from xxhash import xxh3_64_intdigest
 
 from stream_rating.contract.errors import Refused, quoted
@@ -14,6 +14,8 @@ from stream_rating.contract.outcomes import Change
 from stream_rating.pool import ids, take_back
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
+
+Hash = Annotated[str, Meta(pattern="^[0-9a-f]{1,16}$")]
 
 
 class Effect(NamedTuple):

@@ -48,7 +48,7 @@ class Seed(PlayerControl, kw_only=True):
 
     def add(self, registry: Registry, pool: Pool) -> Effect:
         if pool.slot_of(self.player) is not None:
-            raise self._exists()
+            raise self.exists()
         pool.check_size(1, newcomers=1)
         registry.list_pool(pool)
         (slot,) = registry.join([pool], [self.player])
@@ -62,7 +62,7 @@ class Seed(PlayerControl, kw_only=True):
     def replace(self, registry: Registry, pool: Pool, slot: int) -> Effect:
         """What the event leaves out stays as it is."""
         if self.id is None:
-            raise self._exists()
+            raise self.exists()
         registry.detach(pool, [slot])
         old = registry.state.players[slot].copy()
         before = old["rating"][0]
@@ -89,7 +89,7 @@ class Seed(PlayerControl, kw_only=True):
         played = math.nan if self.time is None else self.time.timestamp()
         registry.players.write(slot, played=played, last_played=np.nan_to_num(played))
 
-    def _exists(self) -> Refused:
+    def exists(self) -> Refused:
         return Refused(
             "exists", f'`player` {quoted(self.player)} is known: to replace them, add "overwrite":true and an `id`.'
         )

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.outcomes import Undone
 from stream_rating.model.state import NOBODY, Array, Record
-from stream_rating.pipeline.controls.base import Control, Effect
+from stream_rating.pipeline.controls.base import Control, Effect, Hash
 from stream_rating.pipeline.controls.merge import separate
 from stream_rating.pool import ledger, undoing
 from stream_rating.pool.pool import Pool
@@ -23,7 +23,7 @@ TARGET = "<target>"
 class Undo(Control, kw_only=True):
     seq: Annotated[int, Meta(ge=1, le=2**53)]
     # Only in the journal. Under other settings a replay may number its records differently, so it goes by this hash.
-    target: Annotated[str, Meta(pattern="^[0-9a-f]{1,16}$")] | None = field(default=None, name=TARGET)
+    target: Hash | None = field(default=None, name=TARGET)
 
     cost: ClassVar[int] = 100_000
     log_scans: ClassVar[int] = 2

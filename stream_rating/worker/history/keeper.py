@@ -29,8 +29,8 @@ async def _run_writer(topics: Topics, stored: dict[int, int]) -> None:
     settings = {
         name: value.get_secret_value() if isinstance(value, SecretStr) else value for name, value in topics.deployment
     }
-    # A restored app may have the name of one on another cluster, whose offsets differ.
-    name = f"{topics.changes}@{topics.setup.restored[:12]}" if topics.setup.restored else topics.changes
+    # An app may have the name of an earlier one, or of one on another cluster, whose offsets differ.
+    name = f"{topics.changes}@{topics.setup.instance}" if topics.setup.instance else topics.changes
     given = json.dumps([settings, topics.changes, name, topics.shards], default=str).encode() + b"\n"
     while True:
         process = await asyncio.create_subprocess_exec(*_WRITER, stdin=PIPE, stdout=PIPE)

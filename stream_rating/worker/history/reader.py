@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sql
 
 from stream_rating.contract.outcomes import LINE_FIELDS
-from stream_rating.worker.history.tables import OPTIONAL, changes, events, hidden, refunds, seasons, undos
+from stream_rating.worker.history.tables import OPTIONAL, changes, continued, events, hidden, refunds, seasons, undos
 
 MAX_OPPONENTS = 50  # that are named for one change
 _CHANGE = [changes.c[name] for name in (*LINE_FIELDS, *OPTIONAL)]
@@ -25,13 +25,21 @@ def _as_record(text: str) -> dict[str, Any]:
 
 
 class PoolHistory:
-    """One epoch of one pool."""
+    """One epoch of one pool, and the parts of earlier epochs that it goes on from. Through those, `seq` only rises."""
 
     def __init__(self, database: sql.Connection, pool: str, epoch: int) -> None:
-        self._database, self._pool, self._epoch = database, pool, epoch
+        self._database = database
+        self._pool = pool
+        self._epoch = epoch
+        self._earlier: dict[int, int] = {}  # by epoch: the `seq` at which the next took over
+        links = {row.epoch: row for row in database.execute(sql.select(continued).where(continued.c.pool == pool))}
+        while link := links.pop(epoch, None):
+            epoch = link.earlier_epoch
+            self._earlier[epoch] = link.seq
 
     def _ours(self, table: sql.Table) -> sql.ColumnElement[bool]:
-        return (table.c.pool == self._pool) & (table.c.epoch == self._epoch)
+        earlier = [(table.c.epoch == epoch) & (table.c.seq < end) for epoch, end in self._earlier.items()]
+        return (table.c.pool == self._pool) & sql.or_(table.c.epoch == self._epoch, *earlier)
 
     def _records(self, seqs: list[int]) -> dict[int, dict[str, Any]]:
         found = self._database.execute(

@@ -1,6 +1,7 @@
 """Writes output records to the database. Their offsets commit with them, so each is written exactly once."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -13,6 +14,7 @@ from stream_rating.worker.history.tables import (
     FORMAT,
     OPTIONAL,
     changes,
+    continued,
     events,
     hidden,
     metadata,
@@ -23,7 +25,7 @@ from stream_rating.worker.history.tables import (
 )
 
 Record = dict[str, Any]
-_NAMING_PLAYERS = ("changes", "player", "players", "into", "profile", "cheater", "newcomers", "restored")
+_NAMING_PLAYERS = ("changes", "player", "players", "into", "profile", "cheater", "newcomers", "restored", "profiles")
 _LEFT_OUT = dict.fromkeys(OPTIONAL)
 _ONLY_INSERTED = ("match", "seed", "adjust", "void", "amend", "configure", "decay")
 
@@ -67,31 +69,44 @@ def store(engine: sql.Engine, topic: str, moves: Mapping[int, tuple[int, int]], 
             )
             if database.execute(ours.values(next_offset=end)).rowcount != 1:
                 raise Overtaken
-        _make_way(database, records)
+        records = _not_yet_stored(database, records)
         for plain, some in groupby(records, lambda record: record["type"] in _ONLY_INSERTED):
             for group in [list(some)] if plain else ([record] for record in some):
                 if group[0]["type"] == "season":
                     _keep_board(database, group[0])
                 _insert(database, group)
                 _follow(database, group[0])
-    if engine.name == "sqlite" and any(record["type"] in ("forget", "drop") for record in records):
+    if any(record["type"] in ("forget", "drop") for record in records):
+        _scrub(engine)
+
+
+def erase(engine: sql.Engine, names: Collection[str]) -> None:
+    """Deletes these players' rows in every pool and epoch."""
+    with engine.begin() as database:
+        for table in (changes, seasons, hidden):
+            database.execute(table.delete().where(table.c.account.in_(names)))
+    _scrub(engine)
+
+
+def _scrub(engine: sql.Engine) -> None:
+    if engine.name == "sqlite":
         with engine.connect() as database:  # or the names would stay in the write-ahead log
             database.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _make_way(database: sql.Connection, records: Iterable[Record]) -> None:
-    """An app that was restored from a backup publishes the records since then again. Its own replace the old app's."""
-    spans: dict[tuple[str, int], Record] = {}
-    for each in records:
-        spans.setdefault((each["pool"], each["epoch"]), {"p": each["pool"], "e": each["epoch"], "low": each["seq"]})[
-            "high"
-        ] = each["seq"]
-    for table in (events, changes, refunds, undos, seasons, hidden) if spans else ():
-        span = table.c.seq.between(sql.bindparam("low"), sql.bindparam("high"))
-        database.execute(
-            table.delete().where(table.c.pool == sql.bindparam("p"), table.c.epoch == sql.bindparam("e"), span),
-            list(spans.values()),
-        )
+def _not_yet_stored(database: sql.Connection, records: Sequence[Record]) -> list[Record]:
+    """An app and its follower may write the same records under one epoch. A `drop` has deleted those before it."""
+    seqs: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for record in records:
+        seqs[record["pool"], record["epoch"]].append(record["seq"])
+    known: set[tuple[str, int, int]] = set()
+    for (pool, epoch), own in seqs.items():
+        later = sql.select(events.c.seq).where(events.c.pool == pool, events.c.epoch == epoch, events.c.seq >= own[0])
+        stored = database.scalars(later.order_by(events.c.seq).limit(own[-1] - own[0] + 1)).all()
+        if stored and stored[0] > own[0] and database.scalar(later.where(events.c.type == "drop").limit(1)):
+            stored = [*stored, *range(own[0], min(stored[0], own[-1] + 1))]
+        known |= {(pool, epoch, seq) for seq in stored}
+    return [record for record in records if (record["pool"], record["epoch"], record["seq"]) not in known]
 
 
 def _insert(database: sql.Connection, records: list[Record]) -> None:
@@ -184,6 +199,10 @@ def _follow(database: sql.Connection, record: Record) -> None:
             database.execute(hidden.insert().values(**key, account=record["profile"]["player"]))
     elif kind == "refund" and record["refunded"]:
         database.execute(refunds.insert(), [key | {"match_seq": each} for each in set(record["refunded"])])
+    elif kind == "snapshot":
+        if "continues" in record:
+            database.execute(continued.insert().values(**key, earlier_epoch=record["continues"]))
+        _note_hidden(database, record)
     elif kind == "undo":
         if not record.get("more"):
             database.execute(undos.insert().values(**key, undone_seq=record["undone"]["seq"]))
@@ -204,12 +223,16 @@ def _follow_undo(database: sql.Connection, record: Record, in_pool: Callable[[sq
         for player in record.get("players", ()):  # whom only the undone amendment had named
             database.execute(table.delete().where(in_pool(table), table.c.account == player))
     if "into" in record:
-        named = [record.get("player"), *(line["player"] for line in record["changes"])]
-        database.execute(hidden.delete().where(_of(hidden, record), hidden.c.account.in_(named)))
-        key = {name: record[name] for name in ("pool", "epoch", "seq")}
-        for line in record["changes"]:
-            if line.get("hidden"):
-                database.execute(hidden.insert().values(**key, account=line["player"]))
+        _note_hidden(database, record)
+
+
+def _note_hidden(database: sql.Connection, record: Record) -> None:
+    named = [record.get("player"), *(line["player"] for line in record["changes"])]
+    database.execute(hidden.delete().where(_of(hidden, record), hidden.c.account.in_(named)))
+    key = {name: record[name] for name in ("pool", "epoch", "seq")}
+    for line in record["changes"]:
+        if line.get("hidden"):
+            database.execute(hidden.insert().values(**key, account=line["player"]))
 
 
 def _epochs_to_change(database: sql.Connection, record: Record) -> list[int]:

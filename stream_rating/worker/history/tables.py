@@ -47,6 +47,13 @@ changes = Table(
     Index("rating_changes_by_account", "account", "pool", "epoch", "seq"),
 )
 refunds = Table("rating_refunds", metadata, *_key("match_seq", "seq"))
+continued = Table(
+    "rating_epochs",  # each epoch that goes on from a restore, and so has only the later part of the history
+    metadata,
+    *_key(),
+    Column("seq", BigInteger, nullable=False),  # its first
+    Column("earlier_epoch", BigInteger, nullable=False),
+)
 undos = Table("rating_undos", metadata, *_key("undone_seq", "seq"))
 hidden = Table("rating_hidden", metadata, *_key(), Column("account", Text, primary_key=True), Column("seq", BigInteger))
 seasons = Table(

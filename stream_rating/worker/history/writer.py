@@ -11,17 +11,15 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from typing import Any
 
-import msgspec
 import sqlalchemy as sql
 from aiokafka import TopicPartition, errors
 
 from stream_rating.config import Deployment
-from stream_rating.contract.errors import RatingError, Refused
+from stream_rating.contract.errors import RatingError
 from stream_rating.worker import diagnostics
 from stream_rating.worker.history import store, tables
+from stream_rating.worker.history.records import Read, reader_of_records
 from stream_rating.worker.kafka.clients import Reader
 from stream_rating.worker.kafka.connection import client_options
 
@@ -29,11 +27,10 @@ log = logging.getLogger("stream_rating.history")
 _RETRY_S = 2
 _RECORDS = 5000  # in one transaction
 _PACE_S = 0.1
-_Read = Callable[[bytes], dict[str, Any] | None]
 
 
 async def _copy(deployment: Deployment, topic: str, name: str, partitions: int) -> None:
-    options, read, told = client_options(deployment), _reader_of_records(deployment), None
+    options, read, told = client_options(deployment), reader_of_records(deployment), None
     while True:
         reader, engine = Reader(options), None
         try:
@@ -42,7 +39,7 @@ async def _copy(deployment: Deployment, topic: str, name: str, partitions: int) 
             while True:
                 try:
                     await _follow(engine, reader, read, topic, name, partitions)
-                except store.Overtaken:
+                except (store.Overtaken, sql.exc.IntegrityError):  # the latter by the writer of a follower
                     told = None
                     await asyncio.sleep(_RETRY_S)
         except (sql.exc.SQLAlchemyError, errors.KafkaError, OSError, RatingError) as error:
@@ -55,7 +52,7 @@ async def _copy(deployment: Deployment, topic: str, name: str, partitions: int) 
         await asyncio.sleep(_RETRY_S)
 
 
-async def _follow(engine: sql.Engine, reader: Reader, read: _Read, topic: str, name: str, partitions: int) -> None:
+async def _follow(engine: sql.Engine, reader: Reader, read: Read, topic: str, name: str, partitions: int) -> None:
     stored = store.stored_positions(engine, name, partitions)
     reader.assign(assigned := [TopicPartition(topic, part) for part in range(partitions)])
     for at, first in (await reader.beginning_offsets(assigned)).items():
@@ -74,34 +71,6 @@ async def _follow(engine: sql.Engine, reader: Reader, read: _Read, topic: str, n
             stored = reached
         if sum(map(len, fetched.values())) < _RECORDS // 10:
             await asyncio.sleep(_PACE_S)
-
-
-def _reader_of_records(deployment: Deployment) -> _Read:
-    """With a registry, the topic may hold Avro, JSON, or first one and then the other."""
-    if not deployment.schema_registry:
-        return _as_record
-    from stream_rating.formats.avro_output import as_in_json
-    from stream_rating.formats.schema_registry import SchemaRegistry
-
-    registry = SchemaRegistry(deployment)
-
-    def read(value: bytes) -> dict[str, Any] | None:
-        if value[:1] != b"\0":
-            return _as_record(value)
-        try:
-            return as_in_json(record) if (record := _as_record(registry.as_json(value))) else None
-        except Refused:
-            return None  # someone else wrote to the topic
-
-    return read
-
-
-def _as_record(value: bytes) -> dict[str, Any] | None:
-    try:
-        record = msgspec.json.decode(value, type=dict[str, Any])
-    except msgspec.DecodeError:
-        return None  # someone else wrote to the topic
-    return record if {"pool", "epoch", "seq", "type", "id", "time", "changes"} <= record.keys() else None
 
 
 def _end_with_the_worker() -> None:

@@ -14,6 +14,7 @@ from stream_rating.pipeline.preview import first_record
 from stream_rating.worker.http.queries import POOL, Queries
 from stream_rating.worker.http.requests import Posting, named, parameters, reply
 from stream_rating.worker.kafka.send import Sender
+from stream_rating.worker.lifecycle.setup import Following
 from stream_rating.worker.runner import ShardRunner
 from stream_rating.worker.tables import Unavailable, committed
 from stream_rating.worker.transaction import REPEAT
@@ -38,6 +39,8 @@ async def post_event(sender: Sender | None, queries: Queries, request: web.Reque
         return reply(encode_refusal(refusal, {}, body), 422)
     if parameters(request, Posting).dry_run:
         return await queries.at_home(request, lambda _, runner, __: _preview(runner, value))
+    if type(life := sender.topics.setup.life) is Following:
+        raise web.HTTPConflict(text=f"This app follows {life.app}, and takes no events until it is promoted: ask that.")
     try:
         async with asyncio.timeout(_WAIT_S):
             receipt = await (await sender.send([(pool, value)]))[0]

@@ -34,6 +34,8 @@ def guard(worker: Worker) -> Middleware:
         # A browser's preflight never has the token, and gets no data.
         if token and request.method != "OPTIONS" and not hmac.compare_digest(given, f"Bearer {token}".encode()):
             return reply({"error": "Send the token as `Authorization: Bearer …`."}, 401, {"WWW-Authenticate": "Bearer"})
+        if worker.successor and request.match_info.route.name != WRITING:  # an event still reaches the new app
+            return reply({"error": f"This app is retired: ask the workers of {worker.successor}."}, 410)
         try:
             if running.locked():
                 raise Unavailable

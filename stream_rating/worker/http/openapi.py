@@ -16,6 +16,7 @@ _ERRORS = {
     "400": "The request is wrong.",
     "401": "The token is missing or wrong.",
     "404": "There is no such pool, player, match or season.",
+    "410": "The app is retired, and another has been promoted in its place.",
     "503": "The shard is moving, restoring or busy. Ask again after Retry-After.",
 }
 

@@ -71,7 +71,9 @@ async def serving(worker: Worker, server: socket.socket, database: Database | No
         return web.Response(status=503, text=f"{why}\n") if (why := worker.ailment) else web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n") if worker.ready else web.Response(status=503, text="recovering\n")
+        if worker.ready:
+            return web.Response(text="ok\n")
+        return web.Response(status=503, text="retired\n" if worker.successor else "recovering\n")
 
     async def describe(_: web.Request) -> web.Response:
         return reply(openapi.document())

@@ -1,4 +1,4 @@
-"""What a shard takes next: its inputs merged in time order, or another app's journal during a rebuild."""
+"""What a shard takes next: its inputs merged in time order, or another app's journal while it follows that."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -16,3 +16,4 @@ class Offer(NamedTuple):
     forward_only: bool = False  # none is rated here and now, even if its pool is ours
     urgent: bool = False  # it is worth a commit even without records
     journal_format: int = journal.FORMAT  # which says what the records mean
+    marks: list[int] | None = None  # that their outcomes must have, in a follower that shares the other app's epoch

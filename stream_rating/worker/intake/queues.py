@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from stream_rating.model.state import Array
@@ -18,12 +19,27 @@ def weight_of(records: Sequence[Fetched]) -> int:
     return _RECORD_OVERHEAD * len(records) + sum([len(each.value or b"") for each in records])
 
 
+class _Kind(msgspec.Struct):
+    type: Any = None
+    overwrite: Any = None
+
+
 class Queue:
     """Records of one partition, in its order, which no merge changes."""
 
     def __init__(self) -> None:
         self.records: list[Fetched] = []
         self.weight = 0.0
+        self._seeds = 0  # how many of the first records are known to be seeds
+
+    def times(self) -> Array:
+        """By which its first records are placed. A seed says where a player starts, so one that is next goes first."""
+        head = self.records[:MERGED_AT_ONCE]
+        while self._seeds < len(head) and _is_a_new_seed(head[self._seeds].value):
+            self._seeds += 1
+        stamps = np.array([each.timestamp for each in head], np.int64)
+        stamps[: self._seeds] = 0
+        return np.maximum.accumulate(stamps)
 
     def extend(self, records: Sequence[Fetched]) -> None:
         self.records += records
@@ -31,7 +47,19 @@ class Queue:
 
     def drop(self, count: int) -> None:
         self.weight *= 1 - count / len(self.records)
+        self._seeds = max(self._seeds - count, 0)
         del self.records[:count]
+
+
+def _is_a_new_seed(value: bytes | None) -> bool:
+    """Whether it is valid does not matter here, and one bad seed must not hold back the rest."""
+    if not value or b"seed" not in value:
+        return False
+    try:
+        event = msgspec.json.decode(value, type=_Kind)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return False
+    return event.type == "seed" and not event.overwrite
 
 
 class Merged(NamedTuple):
@@ -57,7 +85,7 @@ def merge(by_partition: Mapping[Partition, tuple[Queue, bool]], until: float = m
     """
     queues = [by_partition[at] for at in sorted(by_partition)]
     heads = [queue.records[:MERGED_AT_ONCE] for queue, _ in queues]
-    times = [np.maximum.accumulate(np.array([each.timestamp for each in head], np.int64)) for head in heads]
+    times = [queue.times() for queue, _ in queues]
     for (queue, continues), own in zip(queues, times, strict=True):
         if continues or len(own) < len(queue.records):
             until = min(until, own[-1] if len(own) else -math.inf)

@@ -8,14 +8,15 @@ from stream_rating.pool.registry import Registry
 from stream_rating.store.schema import THETA, Damaged
 from stream_rating.store.shard import Shard
 from stream_rating.worker.kafka.connection import client_options
-from stream_rating.worker.kafka.reading import scanning
 from stream_rating.worker.kafka.tails import ChangelogTail
 from stream_rating.worker.kafka.topics import Topics, topics_of
+from stream_rating.worker.lifecycle.successors import current
 
 
 async def read_shards(deployment: Deployment, on_shard: Callable[[Registry], None]) -> None:
     """Reads each shard's ratings as of a single commit, which is no older than this call."""
-    async with topics_of(deployment, client_options(deployment)) as topics:
+    async with topics_of(deployment, client_options(deployment)) as named:
+        topics = await current(named)
         topic = topics.changelogs[THETA]
         if not (shards := (await topics.count([topic])).get(topic)):
             raise RatingError(f"There is no deployment {deployment.app_id} here: {topic} does not exist.")
@@ -28,7 +29,7 @@ async def read_shards(deployment: Deployment, on_shard: Callable[[Registry], Non
 
 async def whole_shard(topics: Topics, number: int) -> Shard:
     """A copy of one shard that can rate, as its next record would find it."""
-    async with scanning(topics.options) as scanner:
+    async with topics.scanning() as scanner:
         tail = ChangelogTail(scanner, topics, number, with_phi=True)
         await tail.catch_up()
         shard = await tail.finish()
@@ -40,7 +41,7 @@ async def whole_shard(topics: Topics, number: int) -> Shard:
 
 async def stored_shards(topics: Topics, shards: Iterable[int]) -> AsyncIterator[Registry]:
     """Those of these shards that were ever stored, without their Φ."""
-    async with scanning(topics.options) as scanner:
+    async with topics.scanning() as scanner:
         for shard in shards:
             await (tail := ChangelogTail(scanner, topics, shard)).catch_up()
             if tail.format:

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 
 from aiokafka import TopicPartition, errors
-from aiokafka.admin import RecordsToDelete
 
 from stream_rating.contract.errors import RatingError
 from stream_rating.store.restore import Restore
@@ -27,7 +26,7 @@ class KafkaLog:
         self._deployment, self._topics, self._partition = topics.deployment, topics, partition
         # The changelogs and the journal compress their own values, and forwarded records are soon deleted.
         codecs = dict.fromkeys((topics.changes, topics.rejects, topics.ratings), topics.deployment.compression)
-        self._writer = Writer(topics.options, topics.limits, f"{topics.deployment.app_id}-{partition}", codecs)
+        self._writer = Writer(topics.options, topics.limits, topics.writer_of(partition), codecs)
         self._reader = Reader(topics.options)
         self._journal_reader: Reader | None = None
         self._inputs: list[TopicPartition] = []
@@ -39,12 +38,13 @@ class KafkaLog:
         clients: list[Writer | Reader] = [self._writer, self._reader, *filter(None, [self._journal_reader])]
         await asyncio.gather(*(each.discard() for each in clients), return_exceptions=True)
 
-    async def restore(self, on_progress: Callable[[int], None]) -> Shard:
-        """Fences the last owner, then reads each changelog from its start to a barrier that we commit."""
+    async def fence(self) -> None:
         await self._writer.open()
+
+    async def restore(self, on_progress: Callable[[int], None]) -> Shard:
+        """Reads each changelog from its start to a barrier that we commit."""
         await self._reader.open()
         await self._topics.find_ratings()
-        await self._topics.refresh_setup()
         restore, changelogs = Restore(), self._topics.changelogs
         await self.commit({(topic, self._partition): [(BARRIER, b"")] for topic in changelogs.values()})
         for table, topic in changelogs.items():
@@ -154,7 +154,7 @@ class KafkaLog:
         return await Scanner(self._journal_reader).read(at, max(offset, first), end)
 
     async def tend(self, cursor: Cursor) -> None:
-        position = cursor.positions[self._topics.routed][self._partition]
+        position = cursor.positions.get(self._topics.routed, {}).get(self._partition, 0)
         if time.monotonic() >= self._trim_at and position > self._trimmed:
             await self._trim_routed(position)
             self._trimmed, self._trim_at = position, time.monotonic() + _TRIM_S
@@ -172,8 +172,6 @@ class KafkaLog:
     async def _trim_routed(self, position: int) -> None:
         """Forwarded records are kept until they are rated, however long that takes, and no longer."""
         try:
-            await self._topics.admin.delete_records(
-                {TopicPartition(self._topics.routed, self._partition): RecordsToDelete(position)}
-            )
+            await self._topics.delete_before({(self._topics.routed, self._partition): position})
         except errors.KafkaError as error:
             log.warning("Could not trim %s: %r", self._topics.routed, error)

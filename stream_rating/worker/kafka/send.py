@@ -16,21 +16,22 @@ from stream_rating.worker.log import RECEIPT, Message, Partition
 
 class Sender:
     def __init__(self, topics: Topics, writer: Writer) -> None:
-        self._topics, self._writer = topics, writer
-        self._name, self._numbers = uuid.uuid4().hex, itertools.count()
+        self.topics, self._writer = topics, writer
+        self._name = f"{topics.receipts}/{uuid.uuid4().hex}"  # so that an app which goes on from this one answers here
+        self._numbers = itertools.count()
         self._awaited: dict[bytes, asyncio.Future[bytes]] = {}
         self.listener: asyncio.Task[None] | None = None
 
     async def send(self, events: Sequence[tuple[str, bytes]]) -> list["asyncio.Future[bytes]"]:
         """Sends each record to its pool's partition. While listening, returns a future of each one's receipt."""
-        topic, writes, receipts = self._topics.matches, defaultdict[Partition, list[Message]](list), []
+        topic, writes, receipts = self.topics.matches, defaultdict[Partition, list[Message]](list), []
         for pool, value in events:
             headers = []
             if self.listener:
                 headers.append((RECEIPT, key := f"{self._name}-{next(self._numbers)}".encode()))
                 receipts.append(receipt := self._awaited.setdefault(key, asyncio.get_running_loop().create_future()))
                 receipt.add_done_callback(lambda _, key=key: self._awaited.pop(key))  # type: ignore[misc]
-            writes[topic, home_of(pool, self._topics.counts[topic])].append((pool.encode(), value, headers))
+            writes[topic, home_of(pool, self.topics.counts[topic])].append((pool.encode(), value, headers))
         try:
             await asyncio.wait_for(self._writer.write(writes), TRANSACTION_S)
         except BaseException:

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 import sqlite3
 import subprocess
 import sys
@@ -56,7 +55,7 @@ def test_a_forgotten_player_leaves_the_changelogs_and_the_ratings_topic(app):
     until(lambda: ("default", "q1") not in listed_ratings(app))
 
 
-def test_the_documented_rebuild_with_input_still_arriving(app, tmp_path):
+def test_the_sql_example_through_restarts_and_an_app_that_reads_the_input_again(app, tmp_path):
     feed, sent, database = (value for _, value in mixed(6, ["a", "b", "c"])), [], tmp_path / "ratings.db"
 
     def send():
@@ -81,8 +80,7 @@ def test_the_documented_rebuild_with_input_still_arriving(app, tmp_path):
     process = consumer(app.changes)
     try:
         until(lambda: send() or table())
-        command = re.search(r"--app-id ladder-2 (--matches-topic .*)", (ROOT / "docs/operations.md").read_text())[1]
-        flags = command.replace("ladder.matches", app.matches).split()
+        flags = "--matches-topic", app.matches, "--preset", "ladder"
         with App(app.cluster, tmp_path) as rebuilt:
             new = rebuilt.start(*flags, "--partitions", 3)
             until(lambda: send() or (new.metric("matches_total") and new.metric("lag_records") < 300))

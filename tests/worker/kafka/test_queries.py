@@ -118,7 +118,7 @@ def test_a_player_in_all_their_pools_and_questions_before_a_match(workers, rater
     assert ask(workers, "/blitz/balance", {"parties": parties}) == msgspec.to_builtins(
         rater.balance(parties, pool="blitz")
     )
-    for path in ("/blitz/matches/m1", "/blitz/players/p1/history", "/blitz/leaderboard?season=s"):
+    for path in ("/blitz/matches/m1", "/blitz/players/p1/history"):
         assert "--database" in ask(workers, path, status=404)["error"]
     assert "http_write_token" in ask(workers, "/blitz/events", match(1), status=403)["error"]
 

@@ -37,7 +37,7 @@ def test_a_migration_that_is_killed_half_way_loses_nothing(stored):
     database = f"sqlite:///{copy_of('history.db', stored.folder)}"
     worker = stored.start("--ratings-topic", database=database).ready()
     assert boards_of(worker) == EXPECTED["boards"]
-    assert get(worker, "/v1/pools/old/players/ann/history") == EXPECTED["history"]
+    until(lambda: get(worker, "/v1/pools/old/players/ann/history") == EXPECTED["history"], 30)  # once it is migrated
 
     published = len(TOPICS["stored.changes"]["records"])
     repeats = [value for *_, value in TOPICS["stored.matches"]["records"] if b'"old"' in value and b'"a1"' in value]

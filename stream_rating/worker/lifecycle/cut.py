@@ -16,6 +16,7 @@ from stream_rating.worker.kafka.clients import TRANSACTION_S
 from stream_rating.worker.kafka.reading import Scanner
 from stream_rating.worker.kafka.tails import Tail
 from stream_rating.worker.kafka.topics import Topics
+from stream_rating.worker.lifecycle.setup import Following, Restored, Restoring, Starting
 from stream_rating.worker.log import now
 
 _ATTEMPTS = 5
@@ -25,13 +26,19 @@ _LANDMARK_OFFSETS = 10
 async def cut(topics: Topics, scanner: Scanner, tails: Sequence[Tail]) -> Origin:
     """Moves each tail to a cut that is no older than this call, and describes it."""
     app, setup = topics.deployment.app_id, topics.setup
+    if type(setup.life) is Following:
+        raise RatingError(
+            f"{app} follows {setup.life.app}, and has no inputs of its own: name that app, or promote this."
+        )
+    if isinstance(setup.life, Starting | Restoring | Restored):
+        raise RatingError(f"{app} has yet to run: start a worker.")
     for tail in tails:
         await tail.catch_up()
     for attempt in reversed(range(_ATTEMPTS)):
         for tail in tails:  # again, since the first pass may have been long
             await tail.catch_up()
-        if setup.is_restoring or any(tail.progress.replaying for tail in tails):
-            raise RatingError(f"{app} is still being rebuilt or restored: try again when it has caught up.")
+        if any(tail.progress.replaying for tail in tails):
+            raise RatingError(f"{app} is still being rebuilt: try again when it has caught up.")
         await _align(topics, tails)
         positions = _positions(topics, tails)
         try:
@@ -40,8 +47,9 @@ async def cut(topics: Topics, scanner: Scanner, tails: Sequence[Tail]) -> Origin
         except errors.OffsetOutOfRangeError:  # its workers have rated and trimmed them meanwhile
             if not attempt:
                 raise RatingError(f"Records in {topics.routed} were deleted before they were rated.") from None
-    inputs = [topics.matches] if setup.inputs is None else setup.inputs
-    return Origin(app, [tail.progress.journalled for tail in tails], positions, in_flight, inputs, setup.transformed)
+    inputs = setup.inputs if setup.inputs or setup.transformed else [topics.matches]
+    journalled = [tail.progress.journalled for tail in tails]
+    return Origin(app, journalled, positions, in_flight, inputs, setup.transformed, ancestors=setup.ancestors)
 
 
 def _positions(topics: Topics, tails: Sequence[Tail]) -> Positions:
@@ -53,7 +61,7 @@ def _positions(topics: Topics, tails: Sequence[Tail]) -> Positions:
 
 
 async def _align(topics: Topics, tails: Sequence[Tail]) -> None:
-    """Ends, because the shards' real state at any one moment is such a cut, and no tail passes the earliest of those."""
+    """The loop ends: the shards' state at any real moment is a consistent cut, and no tail has to pass the first such."""
     give_up_at = now() + TRANSACTION_S
     while True:
         positions = _positions(topics, tails)
@@ -91,7 +99,11 @@ async def _in_flight(topics: Topics, scanner: Scanner, tails: Sequence[Tail], po
             for each in map(as_it_arrived, records):
                 is_sent = each.offset < positions.get(each.topic, {}).get(each.partition, each.offset + 1)
                 if is_sent and not progress.has_rated(each.topic, each.partition, each.routed_offset):
-                    found.append(Forwarded(each.topic, each.partition, each.offset, each.timestamp, each.value or b""))
+                    found.append(
+                        Forwarded(
+                            each.topic, each.partition, each.offset, each.timestamp, each.value or b"", each.headers
+                        )
+                    )
     return found
 
 

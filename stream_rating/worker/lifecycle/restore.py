@@ -1,7 +1,7 @@
-"""Starts a new app from a state file, by writing its changelogs and its setup."""
+"""Starts a new app from a state file, under a new epoch, by writing its changelogs and its setup."""
 
 import hashlib
-from collections import defaultdict
+import uuid
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -11,85 +11,102 @@ from msgspec.structs import replace
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError
 from stream_rating.contract.settings import GivenModels, stored_models
-from stream_rating.pool.registry import Registry
-from stream_rating.store.regroup import copy_pools
 from stream_rating.store.schema import THETA, Forwarded, Origin
 from stream_rating.store.shard import Shard
 from stream_rating.store.state_file import open_state
 from stream_rating.worker.kafka.connection import client_options
-from stream_rating.worker.kafka.reading import scanning
-from stream_rating.worker.kafka.setup_writer import SetupWriter, setup_writer
-from stream_rating.worker.kafka.topics import Topics, home_of, topics_of
-from stream_rating.worker.log import Message, Partition
-from stream_rating.worker.setup import Setup
-
-_COMMIT_BYTES = 32 * 2**20
+from stream_rating.worker.kafka.topics import Topics, topics_of
+from stream_rating.worker.lifecycle import epochs
+from stream_rating.worker.lifecycle.copying import renumber, write_state
+from stream_rating.worker.lifecycle.setup import RELEASE, Restored, Restoring, Setup
+from stream_rating.worker.lifecycle.setup_writer import setup_writer
+from stream_rating.worker.log import Interrupted
 
 
 async def restore(
-    deployment: Deployment, path: Path, models: GivenModels, resume_at: datetime | None, tell: Callable[[str], None]
+    deployment: Deployment, path: Path, given: GivenModels, resume_at: datetime | None, tell: Callable[[str], None]
 ) -> None:
     """Until it ends, workers refuse the app. If it is killed, running it again finishes the job."""
     with open_state(path, write=False) as file:
-        stored = file.restore(models)
-    registry = stored.registry
+        stored = file.restore()
     with path.open("rb") as raw:
-        fingerprint = hashlib.file_digest(raw, "sha256").hexdigest()
-    app, origin = deployment.app_id, stored.cursor.origin
-    setup = Setup(stored_models(registry.models), restored=fingerprint)
+        life = Restored(hashlib.file_digest(raw, "sha256").hexdigest())
+    setup = Setup(stored_models(stored.registry.models), life, release=RELEASE)
+    origin = stored.cursor.origin
     async with topics_of(deployment, client_options(deployment)) as topics:
-        in_flight = await _take_over(topics, setup, origin, resume_at, tell) if origin else []
+        in_flight = []
+        if origin:
+            life.backup_of = origin.app
+            life.journalled = origin.journalled
+            in_flight = await _take_over(topics, setup, origin, resume_at, tell)
         setup.resume_at_ms = int(resume_at.timestamp() * 1000) if resume_at else None
         if await _is_done(topics, setup):
-            tell(f"{app} was restored from this file already, and is left as it is.")
+            tell(f"{topics.name} was restored from this file already, and is left as it is.")
             return
-        await topics.prepare_settings()
-        async with setup_writer(topics) as writer:
-            if await topics.refresh_setup() and not topics.setup.is_restoring:
-                raise RatingError(f"{app} was started meanwhile: restore into a new --app-id.")
-            await writer.commit(replace(setup, is_restoring=True))
-            await topics.prepare(len(origin.journalled) if origin else None)
-            for shard in range(topics.shards):
-                await _write_shard(topics, writer, registry, shard)
-            await writer.commit(setup, in_flight)
-    players = sum(len(pool.slots) for pool in registry.pools.values())
-    inputs = dict.fromkeys([topics.matches, *setup.inherited])
-    tell(f"Restored {len(registry.pools):,} pools and {players:,} players into {app}, on {topics.shards} shards.")
-    tell(f"Its workers will read {', '.join(inputs)}.")
+        try:
+            await _write(topics, setup, stored, given, in_flight)
+        except Interrupted:
+            await topics.refresh_setup()
+            if topics.setup.instance == setup.instance:
+                raise
+            raise RatingError(
+                f"Another restore or worker of {topics.name} started meanwhile, so this one stops."
+            ) from None
+    pools = stored.registry.pools
+    players = sum(len(pool.slots) for pool in pools.values())
+    epoch = stored.registry.models.default.epoch
+    tell(f"Restored {len(pools):,} pools and {players:,} players into {topics.name}, on {topics.shards} shards.")
+    tell(
+        f"Its workers will read {', '.join(dict.fromkeys([topics.matches, *setup.inherited]))}, and write epoch {epoch}."
+    )
     if setup.transformed:
         tell(f"Give them --source {setup.transformed}, read as it was before.")
+
+
+async def _write(topics: Topics, setup: Setup, stored: Shard, given: GivenModels, in_flight: list[Forwarded]) -> None:
+    registry = stored.registry
+    models = given.over(registry.models)
+    above = max([epochs.highest_in(registry.models), *(pool.model.epoch for pool in registry.numbered)])
+    setup.instance = uuid.uuid4().hex[:12]
+    stored.adopt(epochs.with_epochs_of(models, registry.models))  # so that wrong settings are refused before any write
+    await topics.prepare_settings()
+    async with setup_writer(topics) as writer:
+        epoch = await epochs.claim_new(topics, setup, above, given.settings.get("epoch"))
+        await writer.commit(replace(setup, life=Restoring()))
+        renumber(stored, epochs.renumbered(models, epoch))
+        await topics.prepare(len(stored.cursor.origin.journalled) if stored.cursor.origin else None)
+        await write_state(topics, writer, registry)
+        await writer.commit(replace(setup, settings=stored_models(registry.models)), in_flight)
 
 
 async def _is_done(topics: Topics, setup: Setup) -> bool:
     """Whether this very restore has ended before. Raises if the app exists in any other way."""
     found = await topics.count([topics.settings, topics.changelogs[THETA]])
     if topics.settings in found and await topics.refresh_setup():
-        if topics.setup.is_restoring:
+        if isinstance(topics.setup.life, Restoring):
             return False
         shards = found.get(topics.changelogs[THETA])
-        is_same = (topics.setup.restored, topics.setup.resume_at_ms) == (setup.restored, setup.resume_at_ms)
-        if is_same and topics.setup.inputs is None and shards == (topics.deployment.partitions or shards):
+        is_same = (topics.setup.life, topics.setup.resume_at_ms) == (setup.life, setup.resume_at_ms)
+        if is_same and shards == (topics.deployment.partitions or shards):
             return True
     elif not await topics.has_state():
         return False
-    raise RatingError(f"{topics.deployment.app_id} exists already, and is left as it is: restore into a new --app-id.")
+    raise RatingError(f"{topics.name} exists already, and is left as it is: restore into a new --app-id.")
 
 
 async def _take_over(
     topics: Topics, setup: Setup, origin: Origin, resume_at: datetime | None, tell: Callable[[str], None]
 ) -> list[Forwarded]:
     """Notes in the setup which inputs to read and from where. Returns the records that were in flight."""
-    setup.inherited, setup.transformed, setup.backup_of = (
-        origin.inputs,
-        origin.transformed,
-        (origin.app, origin.journalled),
-    )
+    setup.inherited = origin.inputs
+    setup.transformed = origin.transformed
+    setup.ancestors = [*origin.ancestors, origin.app]
     counts = {} if resume_at else await topics.count(list(origin.positions))
     setup.positions = {topic: origin.positions[topic] for topic in counts}
     if not resume_at and (missing := [topic for topic in origin.positions if topic not in counts]):
         tell(f"{', '.join(missing)} is not on this cluster. If it appears, it is read from its start.")
     landmarks = {(topic, at): (offset, timestamp) for topic, at, offset, timestamp in origin.landmarks}
-    async with scanning(topics.options) as scanner:
+    async with topics.scanning() as scanner:
         for topic, at, position in [
             (name, *each) for name in counts for each in origin.positions[name].items() if each[1]
         ]:
@@ -112,21 +129,3 @@ async def _take_over(
         each if each.topic in counts else replace(each, topic=f"{each.topic} (before the restore)")
         for each in origin.in_flight
     ]
-
-
-async def _write_shard(topics: Topics, writer: SetupWriter, registry: Registry, number: int) -> None:
-    shard = Shard.empty(registry.models)
-    pools = [pool for pool in registry.numbered if home_of(pool.name, topics.shards) == number]
-    copy_pools(registry, pools, shard.registry)
-    shard.registry.reindex()
-    shard.cursor.partitions = topics.shards
-    shard.cursor.journalled = min(len(pools), 1)
-    writes, size = defaultdict[Partition, list[Message]](list), 0
-    for rows in shard.all_rows():
-        for topic, some in zip(topics.changelogs.values(), rows, strict=True):
-            writes[topic, number] += some
-            size += sum(len(value or b"") for _, value in some)
-        if size > _COMMIT_BYTES:
-            await writer.write(writes)
-            writes, size = defaultdict(list), 0
-    await writer.write(writes)
