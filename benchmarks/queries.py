@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.common import best_rate, report
 from stream_rating import Rater
 from stream_rating.pool.board import Board, View
-from stream_rating.worker.history import store, tables
+from stream_rating.worker.history import soundness, tables
 from stream_rating.worker.history.reader import PoolHistory
 from tests.support.postgres import Postgres
 
@@ -20,7 +20,7 @@ _PLAYER = f"'p' || ((CAST(i AS BIGINT) * (7919 + 2 * side) + side) %% {PLAYERS})
 
 def _history_in(url: str) -> None:
     """The rows are made by SQL, since rating and copying them would take many minutes."""
-    store.stored_positions(engine := tables.connect(url), "changes", 1)
+    soundness.prepare(engine := tables.connect(url), soundness.Source("changes", "changes", 1, ""))
     player = _PLAYER if engine.name == "postgresql" else _PLAYER.replace("%%", "%")
     with engine.begin() as database:
         for index in (indexes := [*tables.events.indexes, *tables.changes.indexes]):

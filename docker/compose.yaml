@@ -40,8 +40,12 @@ services:
 
   worker:
     <<: *ours
-    deploy: {replicas: 2}
-    ports: ["127.0.0.1:6066-6067:6066"]
+    ports: ["127.0.0.1:6066:6066"]
+    stop_grace_period: 30s
+
+  worker-2:
+    <<: *ours
+    ports: ["127.0.0.1:6067:6066"]
     stop_grace_period: 30s
 
   feed:

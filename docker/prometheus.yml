@@ -4,5 +4,5 @@ global:
 rule_files: [alerts.yml]
 scrape_configs:
   - job_name: stream-rating
-    dns_sd_configs:
-      - {names: [worker], type: A, port: 6066, refresh_interval: 10s}
+    static_configs:
+      - targets: ["worker:6066", "worker-2:6066"]

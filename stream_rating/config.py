@@ -1,6 +1,7 @@
 """Settings from flags, then `STREAM_RATING_*` variables, then a TOML file, in that order of precedence."""
 
 import importlib
+import os
 import sys
 import tomllib
 from collections.abc import Callable, Mapping
@@ -13,7 +14,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.contract.ids_and_times import EPOCH, as_time
-from stream_rating.contract.settings import GivenModels, Layout, Model, Models, validated
+from stream_rating.contract.settings import GivenModels, Hints, Model, Models, validated
 
 DEFAULT_PARTITIONS = 4
 _Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
@@ -67,6 +68,8 @@ class Deployment(BaseSettings):
     source: _Topic | None = None
     transform: str | None = None
     envelope: Literal["cloudevents", "debezium", "connect"] | None = None
+    cloudevent_types: Annotated[list[str], NoDecode, BeforeValidator(_listed)] = []
+    void_deletes: bool = False
     output_format: Literal["json", "avro"] = "json"
     compression: Literal["gzip", "zstd", "lz4", "none"] = "gzip"
     schema_registry: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
@@ -125,6 +128,10 @@ class Deployment(BaseSettings):
                 raise ValueError("OAUTHBEARER needs oauth_token, the MODULE:FUNCTION that returns a token")
         elif self.sasl_mechanism and not (self.sasl_username and has_password):
             raise ValueError(f"{self.sasl_mechanism} needs sasl_username, and sasl_password or sasl_password_file")
+        if self.cloudevent_types and self.envelope != "cloudevents":
+            raise ValueError("cloudevent_types need the envelope cloudevents")
+        if self.void_deletes and self.envelope != "debezium":
+            raise ValueError("void_deletes needs the envelope debezium")
         if self.follow and self.rebuild_from:
             raise ValueError("give follow or rebuild_from, not both")
         if self.tls_key and not self.tls_cert:
@@ -166,7 +173,7 @@ class _ModelFromEnvironment(BaseSettings, Model):
 
 class Settings(NamedTuple):
     deployment: Deployment
-    layout: Layout
+    hints: Hints
     given_models: GivenModels
 
     @property
@@ -178,16 +185,18 @@ class Settings(NamedTuple):
 def load(path: Path | None, flags: Mapping[str, Any]) -> Settings:
     """Merges the TOML file, the environment and the flags into `Settings`. A flag that is None was not given."""
     values = _read(path) if path else {}
-    file_sets_model = bool(values.keys() - Deployment.model_fields.keys() - Layout.model_fields.keys())
+    file_sets_model = bool(values.keys() - Deployment.model_fields.keys() - Hints.model_fields.keys())
+    if defaults := os.environ.get("STREAM_RATING_DEFAULTS"):  # an image's, which must not overrule the user's file
+        values = _read(Path(defaults)) | values
     for kind in (Deployment, _ModelFromEnvironment):
         values |= EnvSettingsSource(kind)()
     values |= {name: value for name, value in flags.items() if value is not None}
     deployment = {name: values.pop(name) for name in Deployment.model_fields if name in values}
-    layout = {name: values.pop(name) for name in Layout.model_fields if name in values}
+    hints = {name: values.pop(name) for name in Hints.model_fields if name in values}
     given_models = GivenModels(values, are_complete=file_sets_model)
     if file_sets_model:
         given_models.over(None)  # so that a mistake in the file is reported before any work is done
-    return Settings(validated(Deployment, deployment), validated(Layout, layout), given_models)
+    return Settings(validated(Deployment, deployment), validated(Hints, hints), given_models)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -129,7 +129,7 @@ class Rater:
 
         outcomes = list[Outcome]()
         registry = self._shard.registry
-        found = read_frame(frame, layout, is_rated=registry.has_rated)
+        found = read_frame(frame, layout, registry=registry)
         with registry.ids.lasting():
             rows = run_frame(found, self._shard, outcomes.extend)
         outcomes = [outcome for outcome in outcomes if outcome.type != "decay"]

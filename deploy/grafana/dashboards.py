@@ -46,6 +46,25 @@ def variable(name: str, query: str) -> dashboard.QueryVariable:
     return dashboard.QueryVariable(name).datasource(SOURCE).query(query).refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
 
 
+def first_row() -> list[timeseries.Panel]:
+    settled = "1 - max by (pool) (@pool_mean_sigma_points) / max by (pool) (@pool_initial_sigma_points)"
+    gain = "max by (pool) (@pool_coin_log_loss) - max by (pool) (@pool_log_loss)"
+    return [
+        panel(
+            "Is it rating?", "Matches committed, by worker.", "ops", {"{{instance}}": per_second("matches", "instance")}
+        ),
+        panel(
+            "Has it converged?",
+            "How much of a newcomer's uncertainty the average player has lost. It levels off once a pool has settled.",
+            "percentunit",
+            {"{{pool}}": settled},
+        ),
+        panel(
+            "Does it predict?", "Log loss below that of a coin. It should be above zero.", "none", {"{{pool}}": gain}
+        ),
+    ]
+
+
 def board(name: str, panels: list[timeseries.Panel]) -> dashboard.Dashboard:
     made = (
         dashboard.Dashboard(f"stream-rating: {name}")
@@ -58,7 +77,9 @@ def board(name: str, panels: list[timeseries.Panel]) -> dashboard.Dashboard:
         .with_variable(variable("namespace", "label_values(stream_rating_shards, namespace)"))
         .with_variable(variable("job", 'label_values(stream_rating_shards{namespace=~"$namespace"}, job)'))
     )
-    for number, each in enumerate(panels, 1):
+    pools = variable("pool", f"label_values(stream_rating_pool_players{{{APP}}}, pool)")
+    made.with_variable(pools.multi(True).include_all(True).all_value(".*"))
+    for number, each in enumerate([*first_row(), *panels], 1):
         made.with_panel(each.id(number))
     return made
 
@@ -70,11 +91,21 @@ def operations() -> dashboard.Dashboard:
     }
     lag = "sum by (topic) (max by (topic, partition) (@lag_records))"
     recovery = "sum(@recovery_seconds_sum) / sum(@recovery_seconds_count)"
+    stalls = "max by (topic, partition, cause) (@stall_seconds) or max(@shards) * 0"
     panels = [
-        panel("Matches rated", "Committed, by worker.", "ops", {"{{instance}}": per_second("matches", "instance")}),
         panel("Lag", "Input offsets that are yet to be read.", "short", {"{{topic}}": lag}),
+        panel("Stalls", "How long a partition has stood still.", "s", {"{{topic}} {{partition}} {{cause}}": stalls}),
         panel(
-            "History lag", "Output that the database has yet to take.", "short", {"lag": "max(@history_lag_records)"}
+            "Followers",
+            "1 while this app follows another, and once it is retired.",
+            "short",
+            {"following": "max(@following)", "retired": "max(@retired)"},
+        ),
+        panel(
+            "History",
+            "Output that the database has yet to take, and 1 while it is wrong.",
+            "short",
+            {"lag": "max(@history_lag_records)", "wrong": "max(@history_wrong)"},
         ),
         panel("Delay", "From a record's timestamp to its commit.", "s", quantiles("delay_seconds")),
         panel(
@@ -145,6 +176,12 @@ def convergence() -> dashboard.Dashboard:
         panel("Step", "What a result moves a rating by, in points.", "none", by_pool("step_points")),
         panel("Mean rating", "Inflation shows here.", "none", by_pool("mean_rating_points")),
         panel("Players", "Stand-ins are not counted.", "short", by_pool("players")),
+        panel(
+            "Tiers",
+            "Visible players, in pools with ranks.",
+            "short",
+            {"{{pool}} {{tier}}": "max by (pool, tier) (@pool_tier_players)"},
+        ),
         panel("Matches", "By pool, whichever worker has it.", "ops", {"{{pool}}": rate}),
         panel("Home advantage", "Learnt, in points.", "none", by_pool("home_advantage_points")),
         panel(
@@ -179,8 +216,7 @@ def convergence() -> dashboard.Dashboard:
             {"{{pool}} {{feature}} {{value}}": "max by (pool, feature, value) (@pool_effect_points)"},
         ),
     ]
-    pools = variable("pool", f"label_values(stream_rating_pool_players{{{APP}}}, pool)")
-    return board("convergence", panels).with_variable(pools.multi(True).include_all(True).all_value(".*"))
+    return board("convergence", panels)
 
 
 if __name__ == "__main__":

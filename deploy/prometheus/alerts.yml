@@ -24,6 +24,30 @@ groups:
         labels: {severity: warning}
         annotations: {summary: A backlog is not shrinking., runbook: docs/runbook.md#streamratingfallingbehind}
 
+      - alert: StreamRatingStalled
+        expr: max by (namespace, job, topic, partition, cause) (stream_rating_stall_seconds) > 30
+        for: 1m
+        labels: {severity: warning}
+        annotations: {summary: A partition's records are not being rated., runbook: docs/runbook.md#streamratingstalled}
+
+      - alert: StreamRatingHistoryWrong
+        expr: >-
+          max by (namespace, job) (stream_rating_history_wrong) > 0
+          or max by (namespace, job) (delta(stream_rating_history_missing_records[1h])) > 0
+        labels: {severity: warning}
+        annotations: {summary: The history database is wrong or has lost rows., runbook: docs/runbook.md#streamratinghistorywrong}
+
+      - alert: StreamRatingBackupFailed
+        # For the Helm chart's backups. It needs kube-state-metrics.
+        expr: >-
+          max by (namespace, job) (
+            kube_cronjob_status_last_schedule_time{cronjob=~".*stream-rating.*"}
+            unless kube_cronjob_status_last_successful_time >= kube_cronjob_status_last_schedule_time
+          )
+        for: 45m
+        labels: {severity: warning}
+        annotations: {summary: The latest backup has not succeeded., runbook: docs/runbook.md#streamratingbackupfailed}
+
       - alert: StreamRatingHistoryBehind
         expr: >-
           max by (namespace, job) (min_over_time(stream_rating_history_lag_records[5m])) > 100

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from stream_rating.analysis import outcomes
 from stream_rating.analysis.history import History, Pairs, pairs_of
 from stream_rating.contract.context import FIELDS
 from stream_rating.contract.settings import Model
@@ -16,6 +17,11 @@ _BLOCKS, _RESAMPLES = 100, 1000
 _HIGHEST = 2000  # of any tuned setting, so that what is reported is a valid one
 VARIANTS = ("margins", *FIELDS)  # what is left out in turn
 METRICS = ("log_loss", "brier", "accuracy", "calibration")
+_SHORT_NAMES = {
+    "three_way_log_loss": "3-way loss",
+    "ranked_probability_score": "RPS",
+    "winner_log_loss": "winner's loss",
+}
 
 
 class Rival(NamedTuple):
@@ -33,6 +39,7 @@ class Forecast(NamedTuple):
 
     name: str
     expected: Array
+    draws: Array  # its chance of one, or NaN
 
 
 class Scores(NamedTuple):
@@ -41,6 +48,7 @@ class Scores(NamedTuple):
     bins: Array  # by block: each bin's weight, and its sums of expected and of real scores
     settings: Mapping[str, str | float]
     outside: bool = False
+    others: Mapping[str, float] = {}  # the measures of outcomes.py that apply
 
     def metrics(self, counts: Array) -> Array:
         """Computes METRICS with each block of matches weighted by `counts`, which may have a leading axis."""
@@ -69,6 +77,18 @@ def score(pairs: Pairs, p: Array, settings: Mapping[str, str | float], counted: 
     return Scores(np.bincount(match, share * loss), np.column_stack(sums), bins, settings)
 
 
+def _with_outcomes(scores: Scores, pairs: Pairs, p: Array, counted: Array | None, draws: Array | None) -> Scores:
+    p = np.nan_to_num(p, nan=0.5).clip(1e-12, 1 - 1e-12)
+    others = {}
+    for name, by_match in (outcomes.three_way(pairs, p, draws) | outcomes.of_the_winner(pairs, p)).items():
+        is_scored = (np.arange(len(by_match)) >= len(by_match) // 2) & ~np.isnan(by_match)
+        if counted is not None:
+            is_scored &= counted
+        if is_scored.any():
+            others[name] = float(by_match[is_scored].mean())
+    return scores._replace(others=others)
+
+
 def _predict_with(model: Model, history: History, **settings: float) -> Array:
     return history.replay(model.model_copy(update=settings))[2]
 
@@ -85,7 +105,11 @@ def contest(
     Calls `tuning` with a progress message before each search. With a forecast, only the matches that it has are scored.
     """
     pairs = pairs_of(history)
-    scored = partial(score, pairs, counted=None if forecast is None else ~np.isnan(forecast.expected))
+    counted = None if forecast is None else ~np.isnan(forecast.expected)
+
+    def scored(p: Array, settings: Mapping[str, str | float], draws: Array | None = None) -> Scores:
+        return _with_outcomes(score(pairs, p, settings, counted), pairs, p, counted, draws)
+
     scores = {OURS: scored(_predict_with(model, history), {})}
     for name, predictions in _variants(history, model):
         if not np.array_equal((plainer := scored(predictions, {})).sums, scores[OURS].sums):
@@ -96,7 +120,9 @@ def contest(
         best = _tune(rival, history.first(max(1, len(history.matches) // 2)))
         scores[f"{rival.name}, tuned"] = scored(rival.predict(history, **best), best)
     if forecast:
-        scores[forecast.name] = scored(forecast.expected[pairs.match_of_team[pairs.first]], {})._replace(outside=True)
+        scores[forecast.name] = scored(
+            forecast.expected[pairs.match_of_team[pairs.first]], {}, forecast.draws
+        )._replace(outside=True)
     return scores
 
 
@@ -154,7 +180,18 @@ def _descend(loss_of: Callable[[Mapping[str, Any]], float], start: dict[str, Any
     return best
 
 
-def compare(scores: Mapping[str, Scores]) -> Iterator[dict[str, Any]]:
+def compare(scores: Mapping[str, Scores]) -> list[dict[str, Any]]:
+    """Where the gap between ours and another row is beyond chance, the worse of the two has no tie, whatever the best."""
+    ours, *others = rows = list(_rows(scores))
+    for row in others:
+        if row["log_loss_gap_low"] > 0:
+            row["verdict"] = ""
+        elif row["log_loss_gap_high"] < 0:
+            ours["verdict"] = ""
+    return rows
+
+
+def _rows(scores: Mapping[str, Scores]) -> Iterator[dict[str, Any]]:
     """Each rule's metrics, and 95% intervals of its gaps to ours, by resampling the same runs of matches for both.
 
     The row with the least log loss has the `verdict` best, and a row whose gap to that is within chance has tie.
@@ -174,7 +211,11 @@ def compare(scores: Mapping[str, Scores]) -> Iterator[dict[str, Any]]:
         )
         behind = values[0] - best.metrics(np.ones(blocks))[0]
         is_tie = blocks == 1 or behind <= 1.96 * (each.metrics(resampled) - best.metrics(resampled))[:, 0].std()
-        yield row | {"verdict": "best" if each is best else "tie" if is_tie else "", "outside": each.outside}
+        yield row | {
+            "verdict": "best" if each is best else "tie" if is_tie else "",
+            "outside": each.outside,
+            **each.others,
+        }
 
 
 def for_people(row: Mapping[str, Any]) -> dict[str, str]:
@@ -185,4 +226,4 @@ def for_people(row: Mapping[str, Any]) -> dict[str, str]:
         cells[metric] = f"{row[metric]:.4f}" + (
             "" if row["rule"] == OURS else f" ({(low + high) / 2:+.4f} ±{(high - low) / 2:.4f})"
         )
-    return cells
+    return cells | {short: f"{row[name]:.4f}" for name, short in _SHORT_NAMES.items() if name in row}

@@ -1,7 +1,7 @@
 """Matches kept as columns, to be fitted or replayed. They pass the same checks as those that are rated."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -19,6 +19,7 @@ from stream_rating.pipeline.controls.base import Control, Effect, Job
 from stream_rating.pipeline.controls.drop import Drop
 from stream_rating.pipeline.controls.forget import Forget
 from stream_rating.pipeline.controls.merge import Merge
+from stream_rating.pipeline.controls.profile import Profile as ProfileEvent
 from stream_rating.pipeline.controls.void import Void
 from stream_rating.pipeline.core import Pipeline
 from stream_rating.pipeline.rate import rate
@@ -42,6 +43,7 @@ class History(NamedTuple):
     given: Array | None = None  # FIELD rows
     terms: Sequence[Term] = ()  # for the term numbers from 1 on
     carried: Sequence[Any] = ()  # by match, its `meta`, if that was kept
+    hidden: Collection[str] = ()
 
     @property
     def fields(self) -> list[str]:
@@ -137,6 +139,7 @@ class Recorder(Pipeline):
         self._given = bytearray()
         self._dropped: dict[Pool, int] = {}  # the number of the last match that was dropped
         self._amended: dict[Pool, list[int]] = defaultdict(list)
+        self._hidden: dict[Pool, dict[str, bool]] = defaultdict(dict)
         self._merged: list[tuple[int, int]] = []
         self._voided: dict[Pool, list[int]] = defaultdict(list)
 
@@ -168,6 +171,8 @@ class Recorder(Pipeline):
             self._amend(pool, event)
         elif isinstance(event, Merge):
             self._merge(pool, event)
+        elif isinstance(event, ProfileEvent) and event.hidden is not None:
+            self._hidden[pool][event.player] = event.hidden
         elif isinstance(event, Drop):
             self._dropped[pool] = pool.record["matches"]
             self._voided.pop(pool, None)
@@ -229,7 +234,8 @@ class Recorder(Pipeline):
             if len(slots):
                 names = [self.registry.names[slot] or "" for slot in slots.tolist()]
                 carried = [self._metas[at] for at in kept.tolist()] if self._metas else []
-                yield self._with_fields(History(pool.name, names, own, own_seats, carried=carried))
+                hidden = [name for name, is_hidden in self._hidden[pool].items() if is_hidden]
+                yield self._with_fields(History(pool.name, names, own, own_seats, carried=carried, hidden=hidden))
 
     def _with_fields(self, history: History) -> History:
         if not history.fields:

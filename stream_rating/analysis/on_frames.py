@@ -11,7 +11,7 @@ from stream_rating.analysis.history import History, Recorder
 from stream_rating.analysis.outside import clusters_of, forecasts_of
 from stream_rating.contract.context import as_context
 from stream_rating.contract.errors import RatingError, quoted
-from stream_rating.contract.settings import Layout, Models
+from stream_rating.contract.settings import Hints, Models
 from stream_rating.files.frames import frame_of_rows, kind_of, read_frame, run_frame
 
 
@@ -67,7 +67,7 @@ def evaluate(
         raise RatingError("Give odds or probability, not both.")
     (histories, models, _), rows = _record(frame, named := odds or probability, settings), list[dict[str, Any]]()
     for history in histories:
-        model, forecast = models[history.pool], Forecast(named, forecasts_of(history, bool(odds))) if named else None
+        model, forecast = models[history.pool], Forecast(named, *forecasts_of(history, bool(odds))) if named else None
         if forecast and not (forecast.expected[len(forecast.expected) // 2 :] >= 0).any():
             raise RatingError(f"No match in the second half of pool {quoted(history.pool)} has {quoted(named)}.")
         scores = contest(history, model, [elo(model), *(_peers(history) if peers else ())], lambda _: None, forecast)
@@ -85,7 +85,7 @@ def _peers(history: History) -> list[Any]:
 
 
 def _record(frame: Any, carried: str | None, settings: dict[str, Any]) -> tuple[list[History], Models, dict[str, str]]:
-    layout = {name: settings.pop(name) for name in Layout.model_fields if name in settings}
+    layout = {name: settings.pop(name) for name in Hints.model_fields if name in settings}
     found, recorder = read_frame(frame, layout, carried or ""), Recorder(models := Models(**settings), bool(carried))
     run_frame(found, recorder, None)
     if not (histories := list(recorder.histories())):

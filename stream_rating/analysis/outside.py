@@ -31,8 +31,11 @@ def clusters_of(history: History) -> Array | None:
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
 
-def forecasts_of(history: History, are_odds: bool) -> Array:
-    """The first team's expected score in each match of two, or NaN. A bookmaker's margin is taken out in proportion."""
+def forecasts_of(history: History, are_odds: bool) -> tuple[Array, Array]:
+    """The first team's expected score and its chance of a draw, in each match of two, or NaN.
+
+    A bookmaker's margin is taken out in proportion.
+    """
     rows = [_texts(each) for each in history.carried]
     numbers = [[] if any(map(is_missing, row)) else [_number(text, are_odds) for text in row] for row in rows]
     usual = np.median(
@@ -40,12 +43,15 @@ def forecasts_of(history: History, are_odds: bool) -> Array:
     )  # so that one stray cell decides nothing
     is_american, is_percent = bool(usual >= 100), usual > 1
     forecasts = np.full(len(rows), np.nan)
+    draws = forecasts.copy()
     two_sided = history.seats["team"][history.matches["first"] + history.matches["seats"] - 1] == 1
     for at in np.flatnonzero(two_sided).tolist():
         if row := numbers[at]:
             chances = [_implied(each, is_american) if are_odds else each / (100 if is_percent else 1) for each in row]
             forecasts[at] = _expected_score(chances, are_odds, rows[at])
-    return forecasts
+            if len(chances) == 3:
+                draws[at] = chances[1] / sum(chances)
+    return forecasts, draws
 
 
 def _number(text: str, are_odds: bool) -> float:

@@ -23,6 +23,8 @@ _HEAD = """<!doctype html>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: auto; padding: 1rem; color: #1b1f24; background: #fff }
 h2 { overflow-wrap: anywhere; border-top: 1px solid #ddd; padding-top: 1rem }
 .wide { overflow-x: auto }
+.wide:has(.best) :is(th, td) { white-space: normal; vertical-align: top }
+.wide:has(.best) td:nth-child(n+3) { max-width: 9rem }
 .panels { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); gap: 0 2rem }
 .panels > * { min-width: 0 }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
@@ -46,7 +48,10 @@ on the first half. In brackets is the gap to stream-rating, with its 95% interva
 scores 0.6931. It is the main measure, since it rewards honest chances.
 <dt>Brier<dd>The mean squared gap between the expected and the real score. Lower is better, and even calls score up to 0.25.
 <dt>Accuracy<dd>How often the favourite won, with a draw as half. Higher is better.
-<dt>Calibration<dd>How far chances are from coming true as often as they say, over ten bins. Lower is better.</dl>
+<dt>Calibration<dd>How far chances are from coming true as often as they say, over ten bins. Lower is better.
+<dt>3-way loss, RPS<dd>Where there are draws: the log loss and the ranked probability score of win, draw and loss.
+Lower is better.
+<dt>Winner's loss<dd>In races: the log loss of the winner alone. Lower is better.</dl>
 """
 
 
@@ -68,7 +73,9 @@ def section(
     names: Mapping[str, str],
 ) -> str:
     registry, changes, _ = history.replay(model)
-    board = Board.of(registry, registry.pools[history.pool])
+    pool = registry.pools[history.pool]
+    registry.state.players["hidden"][[pool.slots[name] for name in history.hidden if name in pool.slots]] = True
+    board = Board.of(registry, pool)
     leaders = [each for each in board.standings(board.order[: 2 * _LISTED]) if each.player in history.names][:_LISTED]
     best = {name: each for name, each in scores.items() if name == OURS or each.settings or each.outside}
     traces = {
@@ -118,4 +125,4 @@ def _table(rows: Sequence[Mapping[str, str]]) -> str:
         + "</tr>"
         for row in rows
     )
-    return f"<div class=wide><table><tr>{head}</tr>{body}</table></div>"
+    return f"<div class=wide tabindex=0><table><tr>{head}</tr>{body}</table></div>"

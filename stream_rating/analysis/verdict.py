@@ -15,7 +15,15 @@ def conclusion(rows: Sequence[Row]) -> str:
     rivals, outside = [row for row in others if not row["outside"]], [row for row in others if row["outside"]]
     best = min(rivals, key=lambda row: row["log_loss"])
     text = f"{OURS} predicts {_beside(best)} the best other rule, {best['rule']} {_figures(ours, best)}"
-    return text + "".join(f", and {_beside(row)} the {row['rule']} {_figures(ours, row)}" for row in outside) + "."
+    if _beside(best) != "worse than":  # one that is more like ours may be surely ahead, though by less
+        outside += [row for row in rivals if _beside(row) == "worse than"][:1]
+    return (
+        text
+        + "".join(
+            f", and {_beside(row)} {'the ' * row['outside']}{row['rule']} {_figures(ours, row)}" for row in outside
+        )
+        + "."
+    )
 
 
 def _beside(row: Row) -> str:

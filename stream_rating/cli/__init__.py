@@ -14,6 +14,7 @@ _COMMANDS = (
     "demo rate worker send predict evaluate fit simulate experiment export import_ratings "
     "backup restore compare promote erase rejects topics"
 )
+_FOR_ANALYSTS = ("openpyxl", "polars", "scipy")
 app = typer.Typer(
     help="Skill ratings for ladders, sports and model arenas: live from Kafka, or from files.",
     no_args_is_help=True,
@@ -36,6 +37,11 @@ def main() -> None:
     except RatingError as error:
         for line in (f"Error: {error}", *getattr(error, "__notes__", ())):
             say(line)
+        sys.exit(2)
+    except ModuleNotFoundError as error:
+        if error.name not in _FOR_ANALYSTS:
+            raise
+        say(f"Error: this needs {error.name}, which the worker's image leaves out: pip install {error.name}.")
         sys.exit(2)
     except MemoryError:
         say("Error: the input does not fit in memory.")

@@ -46,7 +46,7 @@ class Evaluation:
     def _forecast(self, history: History) -> Forecast | None:
         if not self._columns:
             return None
-        expected = forecasts_of(history, self._are_odds)
+        expected, draws = forecasts_of(history, self._are_odds)
         scored = ~np.isnan(expected[len(expected) // 2 :])
         if not scored.any():
             say(f"Pool {quoted(history.pool)} has no forecasts in its second half.")
@@ -56,7 +56,7 @@ class Evaluation:
                 f"Pool {quoted(history.pool)} has forecasts for {scored.sum():,} of the {len(scored):,} matches in its "
                 "second half. Every rule is scored on those alone."
             )
-        return Forecast(f"{'odds' if self._are_odds else 'probabilities'} in {self._columns}", expected)
+        return Forecast(f"{'odds' if self._are_odds else 'probabilities'} in {self._columns}", expected, draws)
 
     def _evaluate(self, history: History, model: Model, forecast: Forecast | None, names: Mapping[str, str]) -> None:
         if len(history.matches) < _FEW:
@@ -64,7 +64,7 @@ class Evaluation:
         if history.fields and not model.spec.reads_fields:
             say(f"The rule {model.rule} ignores {' and '.join(history.fields)}. Only semi-optimal rates with them.")
         scores = contest(history, model, [elo(model), *self._rivals(history)], say_in_passing, forecast)
-        rows = list(compare(scores))
+        rows = compare(scores)
         self._results.append((history, rows, verdict.conclusion(rows)))
         if self._report and len(self._sections) < _REPORTED:
             from stream_rating.analysis.report import section

@@ -38,7 +38,7 @@ class FileRun(ExitStack):
         if dry_run:
             self._state = None
         self._inputs.keeps_ids = bool(state)
-        self._inputs.reader.is_rated = self.shard.registry.has_rated if self.shard.registry.pools else None
+        self._inputs.reader.state = (self.shard.registry, self.shard.cursor.tables) if state else None
         goes_on = self.shard.cursor.commit > 0  # so the earlier events cannot be made again
         self._events = Output(self, Path(events), append=goes_on) if events and events != "-" else None
         self._write = self._events.write if self._events else write if events else None

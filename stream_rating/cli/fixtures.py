@@ -42,7 +42,7 @@ def predict_fixtures(
             registry = stored.restore(settings.given_models).registry
     if not registry.pools:
         raise RatingError("No results have been rated: give --state PATH, or a file that has results too.")
-    rows = _predict(registry, fixtures, inputs, context, settings.layout.pool)
+    rows = _predict(registry, fixtures, inputs, context, settings.hints.pool)
     inputs.refusals.sum_up()
     if not rows:
         raise RatingError(

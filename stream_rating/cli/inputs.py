@@ -32,6 +32,8 @@ _FLAGS = (
     "keep_order",
     "low_wins",
     "mirrored",
+    "non_finishers",
+    "repeats",
     "team_separator",
 )
 _NAMES_COMPARED = 200_000  # in one pool of an event log. A larger pool's ids were not typed by people.
@@ -65,7 +67,7 @@ class Inputs:
             False  # of files' events, for good, so that a file of any length can be rated into a state again
         )
         self.also_refuse: Callable[[Line, Refused], None] | None = None
-        self.reader = Reader(settings.layout, say, self.refuse, carried or "", _as_command)
+        self.reader = Reader(settings.hints, say, self.refuse, carried or "", _as_command)
         self.names = self.reader.names
 
     @property
@@ -82,7 +84,7 @@ class Inputs:
         for lines in self:
             piped = bool(lines) and lines[0].file == "-"
             while lines and transform:
-                copies, step = relay(lines, lambda _: transform)
+                copies, step = relay(lines, transform.events_of)
                 lines = lines[step.taken :]
                 self._note(step, copies)
                 self._run(pipeline, [copies[place] for place, _ in step.forwards], emit)

@@ -37,6 +37,8 @@ def leaderboards(
     for _, pool in pools:
         needs = {"ranks": pool.tiers, "ranges": pool.model.has_pool_block, "seasons": pool.record["season"]}
         extras |= {name for name, is_needed in needs.items() if is_needed}
+    if wishes.with_hidden:
+        extras.add("hidden")
     for registry, pool in pools:
         warn_of_unseen(pool.name, pool.terms, wishes.context)
         closing = registry.seasons.closing(pool, during=wishes.during)
@@ -129,6 +131,8 @@ def _rows(pool: Pool, board: Board, rows: Array, extras: Collection[str]) -> Ite
         if "seasons" in extras:
             columns["season_games"] = numbers["season_results"].sum(axis=1)
             columns |= {f"season_{name}": own for name, own in zip(_RESULTS, numbers["season_results"].T, strict=True)}
+        if "hidden" in extras:
+            columns["hidden"] = players.hidden[some]
         for cells in zip(*(column.tolist() for column in columns.values()), strict=True):
             yield dict(zip(columns, cells, strict=True))
 

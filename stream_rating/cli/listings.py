@@ -15,6 +15,7 @@ from stream_rating.model.state import ELO_UNIT
 from stream_rating.pipeline.encode import to_json_lines
 
 _TOP = 25
+_ACTED_ON = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # by a terminal that shows the file
 _PIECE = 5000  # rows that are formatted at a time
 _POINTS = {"rating", "sigma", "low", "high", "before", "after", "sigma_now"}
 _SPREADS = {"sigma", "sigma_now", "drift", "delta"}  # which have no origin
@@ -118,6 +119,8 @@ def _as_csv(rows: Iterator[Mapping[str, Any]]) -> Iterator[bytes]:
 
 def _inert(value: object) -> object:
     """Makes a value safe for CSV: text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, str):
+        value = _ACTED_ON.sub(lambda found: printable(found[0]), value)
     if isinstance(value, bool):
         return str(value).lower()
     return (

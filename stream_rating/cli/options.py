@@ -60,6 +60,9 @@ Result = Annotated[
 ]
 LowWins = Annotated[bool | None, Option("--low-wins/--high-wins", help="Whether the lower score wins, as in golf.")]
 Mirrored = Annotated[bool | None, Option("--mirrored/--not-mirrored", help="Whether games are listed from both sides.")]
+NonFinishers = Annotated[
+    str | None, Option(metavar="last|out", help="What becomes of entrants marked DNF or DSQ (last).")
+]
 TeamSeparator = Annotated[str | None, Option(metavar="TEXT", help="Splits a cell such as 'ann & bob' into players.")]
 EloScale = Annotated[bool, Option("--elo-scale", help="Show ratings on Elo's scale, where 400 points are ten to one.")]
 

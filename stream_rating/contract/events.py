@@ -1,9 +1,9 @@
 """The shape of a match and the limits on all events. msgspec enforces these types and ranges as it decodes."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, cast
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 MAX_RECORD_BYTES = 256 * 1024
 MAX_OUTCOME_BYTES = 1_000_000  # so that an output record fits in a topic with Kafka's default limit
@@ -63,6 +63,16 @@ class Event(Header):
     meta: Any = None
 
 
+FOREIGN = "<foreign>"  # a name that no sender would use
+
+
+class Foreign(Struct, gc=False, omit_defaults=True):
+    """What an envelope adds to a match: see pipeline/foreign.py."""
+
+    row: Literal["new", "updated"] | None = None  # if it is a database's
+    former_id: str | None = None
+
+
 class Match(Event):
     """A match event as sent. The check stage fills in `teams` and `ranks`, whichever way the result was given."""
 
@@ -79,6 +89,7 @@ class Match(Event):
     features: GivenFeatures = None
     performance: GivenPerformance = None
     forfeits: list[int] | None = None
+    foreign: Foreign | None = field(default=None, name=FOREIGN)
 
     hints: ClassVar[Mapping[str, str]] = {  # what to tell a sender who gets a field wrong
         "teams": 'give two or more lists of player ids or stand-ins, such as [["ann"],["bob",{"rating":1200}]]',

@@ -148,7 +148,7 @@ class Model(BaseModel):
         return self.model_copy(update={name: value for name, value in defaults.items() if getattr(self, name) is None})
 
 
-class Layout(BaseModel):
+class Hints(BaseModel):
     """How to read a table, where its header does not say."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
@@ -160,6 +160,8 @@ class Layout(BaseModel):
     results: dict[str, Literal["first", "second", "draw", "none"]] = {}  # by the word in the result's column
     low_wins: bool | None = None
     mirrored: bool | None = None  # whether games are listed from both sides
+    non_finishers: Literal["last", "out"] = "last"
+    repeats: Literal["same", "new"] | None = None  # what rows are that look like those which a state has rated
     team_separator: Annotated[str, Field(min_length=1, max_length=10)] | None = None
 
 

@@ -11,6 +11,8 @@ from stream_rating.contract.errors import Refused, quoted
 
 LISTED = "\x1f"  # begins each item of a cell that held a list. No text has it, as it counts as a space.
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "*", "?", "\\n", "tbd", "tba"}
+SPREADSHEET_ERRORS = {"#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!"}
+_MISSING |= set(map(str.casefold, SPREADSHEET_ERRORS))
 _YES, _NO = {"true", "t", "yes", "y", "1", "x", "wahr", "vrai"}, {"false", "f", "no", "n", "0", "falsch", "faux"}
 # Thousands, marked as no decimal is: 1 710, 1'710, 1,710.5, 1.710,5 or 1.710.000.
 _GROUPED = re.compile(r"(?!-?\d+\.\d{3}$)-?[1-9]\d{0,2}(?P<mark>[,. '’])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[,.]\d+)?")
@@ -20,6 +22,8 @@ def as_text(value: object) -> str:
     """Any format's cell as the text that a CSV would hold, without stray spaces."""
     if isinstance(value, str):
         return " ".join((value if value.isascii() else unicodedata.normalize("NFC", value)).split())
+    if isinstance(value, bytes):
+        return as_text(value.decode(errors="backslashreplace"))
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, date | time):

@@ -23,7 +23,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT) ?([+-][\d:]+)(?: \(.*\))?")  # dateutil would
 _UNSET = datetime(1, 1, 1)
 _LONGEST = 80
 _STRAY_GAP_S = 20 * 365 * 86_400
-_PLAINLY_A_DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d\d|[A-Za-z]{3}.*\b(1[89]|20)\d\d\b")
+LOOKS_LIKE_A_DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d\d|[A-Za-z]{3}.*\b(1[89]|20)\d\d\b")
 _FIGURES = re.compile(r"(19|20)\d{6}|1\d{9}(\d{3})?(\.\d+)?|1[.,]\d+[eE]\+?(09?|9|12)|[34]\d{4}")
 _ABOUT_TIME = re.compile("date|day|time|start|end|played|created|epoch|^ts$|^dt$")
 _ANOTHER_DATE = re.compile("birth|dob|born|updated|modified|scraped|fetched|debut|joined|rank|prev|next")
@@ -108,8 +108,8 @@ def find_date(sheet: Sheet) -> None:
     names = {squash(sheet.table.header[at]): at for at in sheet.unused()}
     found = [at for at in sheet.unused() if _holds_dates(sheet, at)]
     if not found and {"year", "month", "day"} <= names.keys():
-        cells = map("{} {} {}".format, *(sheet.table.columns[names[part]] for part in ("year", "month", "day")))
-        found = [at for at in [sheet.add("year, month and day", list(cells))] if _reads_as_dates(sheet, at)]
+        joined = sheet.derive("joined", *(names[part] for part in ("year", "month", "day")))
+        found = [at for at in joined if _reads_as_dates(sheet, at)]
     headings, years = (
         [sheet.table.header[at] for at in found],
         [names[name] for name in ("year", "season") if name in names],
@@ -120,11 +120,11 @@ def find_date(sheet: Sheet) -> None:
         )
     elif found:
         try:
-            Calendar(sheet.table.columns[found[0]], sheet.layout.day_first)
+            Calendar(sheet.table.columns[found[0]], sheet.hints.day_first)
             sheet.roles.single["time"], sheet.has_unnamed_date = found[0], True
         except Unclear as error:
             sheet.notes.append(f"Warning: the column {quoted(headings[0])} was not used. {error}")
-    elif years and (seen := sheet.sample(years[0])) != sorted(seen) and not sheet.layout.keep_order:
+    elif years and (seen := sheet.sample(years[0])) != sorted(seen) and not sheet.hints.keep_order:
         heading = quoted(sheet.table.header[years[0]])
         sheet.notes.append(
             f"Warning: the rows are rated as they stand, which is not in order of {heading}. Sort them first."
@@ -135,7 +135,7 @@ def _holds_dates(sheet: Sheet, at: int) -> bool:
     name, cells = squash(sheet.table.header[at]), sheet.sample(at)
     in_figures = _ABOUT_TIME.search(name) and share_of(cells, _FIGURES.fullmatch) > 0.9
     if _ANOTHER_DATE.search(name) or not (
-        in_figures or share_of(cells, lambda cell: _PLAINLY_A_DATE.search(cell[:_LONGEST])) > 0.9
+        in_figures or share_of(cells, lambda cell: LOOKS_LIKE_A_DATE.search(cell[:_LONGEST])) > 0.9
     ):
         return False
     matches = sheet.column("match")  # an entrant's own date would split their match

@@ -6,14 +6,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.line_up import ranks_by
 from stream_rating.files.cells import as_number, is_missing, is_number, squash
-from stream_rating.files.games import NO_RESULT, Games, result_of
+from stream_rating.files.games import NO_RESULT, Games, Result, result_of
 from stream_rating.files.results import NOT_PLACED, UnknownWord, is_win_or_loss, own_lead, place_in
 from stream_rating.files.sheet import Sheet, Unplayed, Upcoming, converted, sifted
-from stream_rating.files.two_sided import NOBODY
+from stream_rating.files.two_sided import NOBODY, as_player
 
 Teams = list[list[int]]  # of rows
 _SUMMARIES = {"team", "total", "totals", "teamtotals"}
+_NOT_STARTED = {"dns", "dnq"}
+_LAST = math.inf
 _MEANT = {"first": 1, "draw": 2, "second": 3}
 
 
@@ -21,15 +24,19 @@ def read_entrants(sheet: Sheet) -> tuple[Games, dict[int, Teams]]:
     """Each match stands at its first row, with which its teams are returned too. A match's rows need not be adjacent."""
     single, columns = sheet.roles.single, sheet.table.columns
     measure = next((role for role in ("place", "result", "score") if role in single), "place")
-    if {"place", "result"} <= single.keys() and "place" not in sheet.layout.columns and _places_contradict(sheet):
+    if {"place", "result"} <= single.keys() and "place" not in sheet.hints.columns and _places_contradict(sheet):
         sheet.notes.append(f"{quoted(sheet.heading('place'))} was passed over, since it disagrees with who won.")
         measure = "result"
     for role in {"place", "result", "score"} - {measure}:
         single.pop(role, None)
-    if measure == "score" and sheet.layout.low_wins is None:
+    if measure == "score" and sheet.hints.low_wins is None:
         sheet.notes.append(f"The highest {quoted(sheet.heading('score'))} wins. If the lowest does, give --low-wins.")
     marks = sifted(converted(_reader_of(sheet, measure), sheet.column(measure)), sheet.result_faults)
-    players, teams, played, upcoming = sheet.column("player"), sheet.column("team"), *_gather(sheet)
+    players, teams = converted(as_player, sheet.column("player")), sheet.column("team")
+    played_by_first, upcoming = _gather(sheet)
+    played = list(played_by_first.values())
+    if words := sorted({cell for cell, mark in zip(sheet.column(measure), marks, strict=True) if mark == _LAST}):
+        sheet.notes.append(f"Entrants marked {quoted(words)} finish last. To leave them out, give --non-finishers out.")
     sheet.names |= dict(zip(players, columns[sheet.roles.shown.get(single["player"], single["player"])], strict=True))
     sheet.names = {player: name or player for player, name in sheet.names.items() if player not in NOBODY}
     # In motor racing `team` is an employer, whose drivers finish apart and are rated apart.
@@ -41,19 +48,29 @@ def read_entrants(sheet: Sheet) -> tuple[Games, dict[int, Teams]]:
         sheet.notes.append("Each match has as many winners as losers, so they were taken for two teams.")
         teams = list(map(str, marks))
     games = Games([()] * len(players), [NO_RESULT] * len(players), [None] * len(players))
-    line_ups = {rows[0]: _teams_of(rows, teams) for rows in played + upcoming}
+    line_ups = {first: _teams_of(rows, teams) for first, rows in (played_by_first | upcoming).items()}
     for first, line_up in line_ups.items():
         games.teams[first] = tuple([players[row] for row in team] for team in line_up)
         own = [[marks[row] for row in team] for team in line_up]
         if first in sheet.result_faults:
             continue
         if measure == "score":
-            shared = all(len(set(team)) == 1 for team in own)  # the team's score in each row, or else each player's own
-            scores = [team[0] if shared else sum(team) for team in own]
-            games.results[first] = result_of(None, scores)
-        else:
-            games.results[first] = result_of([team[0] for team in own], None)
+            games.results[first] = _by_scores(own)
+            continue
+        ranks = [team[0] for team in own]
+        last = max((rank for rank in ranks if rank != _LAST), default=0) + 1
+        games.results[first] = result_of([min(rank, last) for rank in ranks], None)
+        if len(ranks) > 1 and len(set(ranks)) == 1 and (ranks[0] == _LAST or (measure == "result" and ranks[0] != 2)):
+            sheet.result_faults[first] = Unplayed("that everybody won or everybody lost")
     return games, line_ups
+
+
+def _by_scores(teams: list[list[float]]) -> Result:
+    shared = all(len(set(team)) == 1 for team in teams)  # the team's score in each row, or else each player's own
+    scores = [team[0] if shared else sum(team) for team in teams]
+    if _LAST not in scores:
+        return result_of(None, scores)
+    return result_of(ranks_by([-_LAST if score == _LAST else score for score in scores]), None)
 
 
 def _places_contradict(sheet: Sheet) -> bool:
@@ -68,15 +85,19 @@ def _places_contradict(sheet: Sheet) -> bool:
 
 def _reader_of(sheet: Sheet, measure: str) -> Callable[[str], float]:
     given, turn = (
-        {word.casefold(): own for word, own in sheet.layout.results.items()},
-        -1 if sheet.layout.low_wins else 1,
+        {word.casefold(): own for word, own in sheet.hints.results.items()},
+        -1 if sheet.hints.low_wins else 1,
     )
 
     def read(cell: str) -> float:
         if is_missing(cell):
             raise Upcoming("entrants without a result")
-        if squash(cell) in NOT_PLACED or given.get(cell.casefold()) == "none":
+        has_not_finished = squash(cell) in NOT_PLACED or (measure == "place" and squash(cell).isalpha())
+        is_out = squash(cell) in _NOT_STARTED or (has_not_finished and sheet.hints.non_finishers == "out")
+        if is_out or given.get(cell.casefold()) == "none":
             raise Unplayed("entrants without a result")
+        if has_not_finished:
+            return _LAST
         if measure != "result":
             return as_number(place_in(cell), "place") if measure == "place" else turn * as_number(cell, "score")
         if (lead := own_lead(cell)) is None and cell.casefold() not in given:
@@ -86,8 +107,8 @@ def _reader_of(sheet: Sheet, measure: str) -> Callable[[str], float]:
     return read
 
 
-def _gather(sheet: Sheet) -> tuple[list[list[int]], list[list[int]]]:
-    """The rows of each match that was played, and of each that has no result at all."""
+def _gather(sheet: Sheet) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
+    """The rows of each match that was played, and of each that has no result at all, by the first of those."""
     keys = [
         *map(sheet.column, ("match", "pool", "time", "round")),
         *(sheet.table.columns[at] for at in sheet.roles.match_also),
@@ -104,7 +125,8 @@ def _gather(sheet: Sheet) -> tuple[list[list[int]], list[list[int]]]:
         if mistake := next((faults[row] for row in rows if isinstance(faults.get(row), Refused)), None):
             faults |= {row: mistake for row in rows if row not in faults}
     played = [own for rows in groups.values() if (own := [row for row in rows if row not in faults])]
-    return played, [rows for rows in groups.values() if all(isinstance(faults.get(row), Upcoming) for row in rows)]
+    upcoming = [rows for rows in groups.values() if all(isinstance(faults.get(row), Upcoming) for row in rows)]
+    return {rows[0]: rows for rows in played}, {rows[0]: rows for rows in upcoming}
 
 
 def _is_even(marks: Sequence[float], rows: list[int]) -> bool:

@@ -4,16 +4,17 @@ import importlib
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from stream_rating.contract.errors import RatingError
-from stream_rating.contract.settings import Layout, validated
+from stream_rating.contract.settings import Hints, validated
 from stream_rating.files.advice import as_keywords
 from stream_rating.files.matches import Matches
 from stream_rating.files.read import Reader, notes, spelt_alike
 from stream_rating.files.tables import Table, from_polars, from_rows
 from stream_rating.pipeline.core import Emit, Pipeline, Sent
+from stream_rating.pool.registry import Registry
 
 _KINDS = ("pandas", "polars")
 
@@ -37,13 +38,14 @@ def as_table(frame: Any) -> Table:
 
 def read_frame(
     frame: Any,
-    layout: Mapping[str, Any],
+    hints: Mapping[str, Any],
     carried: str = "",
     for_fixtures: bool = False,
-    is_rated: Callable[[str, str], bool] | None = None,
+    registry: Registry | None = None,
 ) -> Matches:
-    reader = Reader(validated(Layout, dict(layout)), print, lambda *_: None, carried, as_keywords)
-    reader.for_fixtures, reader.is_rated = for_fixtures, is_rated
+    reader = Reader(validated(Hints, dict(hints)), print, lambda *_: None, carried, as_keywords)
+    reader.for_fixtures = for_fixtures
+    reader.state = (registry, {}) if registry else None
     return reader.read_table(as_table(frame), "the frame")
 
 

@@ -1,31 +1,35 @@
-"""A table's rows as matches, in time order. Columns are converted one distinct cell at a time, and no row becomes JSON."""
+"""Reads a table by its `Layout`, into matches in time order.
+
+Columns are converted one distinct cell at a time, and no row becomes JSON.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import chain, compress, starmap
 from operator import eq
 
 from stream_rating.contract.context import typed_fields
-from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.contract.events import Match
 from stream_rating.contract.ids_and_times import are_names, as_name
-from stream_rating.contract.settings import Layout
-from stream_rating.files import guesses
+from stream_rating.contract.settings import Hints
 from stream_rating.files.carried import shortened
 from stream_rating.files.cells import as_number, is_missing
 from stream_rating.files.dates import TIME_OF_DAY, Calendar
 from stream_rating.files.details import leave_out_details
 from stream_rating.files.entrants import Teams, read_entrants
-from stream_rating.files.evidence import understand
 from stream_rating.files.field_columns import FieldColumns
 from stream_rating.files.games import Games, picked
+from stream_rating.files.layout import Layout
+from stream_rating.files.lines import Line
 from stream_rating.files.mirrors import leave_out_mirrors
 from stream_rating.files.ordering import Options, identified_and_ordered, without_faults
-from stream_rating.files.roles import columns_named
-from stream_rating.files.sheet import Fix, Sheet, Upcoming, converted, sifted
+from stream_rating.files.roles import FIELD_ROLES, columns_named
+from stream_rating.files.sentences import in_a_sentence, roles_in_words
+from stream_rating.files.sheet import Sheet, Upcoming, converted, sifted
 from stream_rating.files.statuses import leave_out_unplayed
 from stream_rating.files.tables import Table
 from stream_rating.files.two_sided import read_two_sided
@@ -40,26 +44,73 @@ class Matches:
     """What a table held."""
 
     how: str
-    notes: list[str]
-    names: dict[str, str]  # every player's id, and what to call them
-    lines: list[int]  # of the matches that were played
-    played: Callable[[slice], list[Match]]  # makes some of them
-    fixtures: list[tuple[int, Match]]  # each with its line
-    skipped: dict[str, list[int]]
-    refusals: list[tuple[int, bytes, Refused]]
-    fixes: Callable[[], Iterator[Fix]]  # for when most rows were refused
+    _sheet: Sheet
+    _games: Games
+    _rows: list[int]  # of the matches that were played, in their order
+    ids: list[str]
+    fixtures: list[tuple[int, Match]] = field(default_factory=list)  # each with its line
+    skipped: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    refusals: list[tuple[int, bytes, Refused]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.notes = self._sheet.notes
+        self.names = self._sheet.names  # every player's id, and what to call them
+        self._pick()
+
+    def _pick(self) -> None:
+        games = self._games
+        self.lines, self.pools, self.times = picked(self._rows, self._sheet.table.lines, games.pools, games.times)
+
+    def played(self, part: slice) -> list[Match]:
+        return self._games.matches(self._rows[part], self.ids[part])
+
+    def examples(self) -> list[str]:
+        """Its first three, each in a sentence."""
+        firsts = sorted(set(self._rows[:1000]))[:3]
+        matches = self._games.matches(firsts, [None] * len(firsts))
+        said = (in_a_sentence(match, self.names, bool(self._sheet.hints.low_wins)) for match in matches)
+        return [f"line {self._sheet.table.lines[row]}: {words}" for row, words in zip(firsts, said, strict=True)]
+
+    @property
+    def undated(self) -> list[int]:
+        """Those that have neither a date nor an id of their own."""
+        given = self._sheet.column("id")
+        return [at for at, time in enumerate(self.times) if time is None and is_missing(given[self._rows[at]])]
+
+    def salt(self, salt: str) -> None:
+        for at in self.undated if salt else ():
+            self.ids[at] += salt
+
+    def leave_out(self, places: Sequence[int], why: str) -> None:
+        if places:
+            self.skipped[why] += [self.lines[at] for at in places]
+            self._remove(places)
+
+    def refuse(self, places: Sequence[int], refusal: Refused) -> None:
+        self.refusals += [
+            (self.lines[at], Line(self.played(slice(at, at + 1))[0], "", 0).record, refusal) for at in places
+        ]
+        self._remove(places)
+
+    def _remove(self, places: Sequence[int]) -> None:
+        self._rows, self.ids = picked(sorted(set(range(len(self.ids))) - set(places)), self._rows, self.ids)
+        self._pick()
 
 
-def read_matches(table: Table, layout: Layout, options: Options) -> Matches:
-    """Raises `Unclear`."""
-    sheet = understand(table, layout, needs_results=not options.for_fixtures)
+def read(table: Table, layout: Layout, options: Options) -> Matches:
+    """Changes neither the table nor the layout. Raises `Unclear`."""
+    hints = Hints(**layout.hints)
+    sheet = Sheet(table, deepcopy(layout.roles), hints, list(layout.notes), has_unnamed_date=layout.has_unnamed_date)
+    for step, columns in layout.steps:
+        sheet.derive(step, *columns)
     fields, carried = (
-        FieldColumns(table.header, sheet.roles, layout.columns),
+        FieldColumns(table.header, sheet.roles, hints.columns),
         columns_named("", options.carried, table.header),
     )
     _refuse_overlong(sheet, table, sheet.roles.columns | fields.columns | set(carried))
     statuses = leave_out_unplayed(sheet)
     games, line_ups = (read_two_sided(sheet), {}) if sheet.roles.sides else read_entrants(sheet)
+    _check_all_are_used(sheet)
     counts = _add_shared_columns(sheet, games)
     if fields.columns or carried:
         _add_fields(sheet, games, line_ups, fields, carried)
@@ -67,13 +118,10 @@ def read_matches(table: Table, layout: Layout, options: Options) -> Matches:
     if sheet.roles.sides:
         leave_out_details(sheet, games, without_faults(sheet, games))
         leave_out_mirrors(sheet, games, without_faults(sheet, games))
-    is_ordered = "time" in sheet.roles.single and not layout.keep_order
+    is_ordered = "time" in sheet.roles.single and not hints.keep_order
     rows, ids = identified_and_ordered(sheet, games, counts, options, is_ordered)
-    found = Matches(
-        _describe(sheet, [*fields.describe(), *(f"status from {each}" for each in statuses)], is_ordered),
-        sheet.notes, sheet.names, picked(rows, sheet.table.lines)[0], lambda part: games.matches(rows[part], ids[part]),
-        [], defaultdict(list), [], partial(guesses.of_refusals, sheet),
-    )  # fmt: skip
+    how = ", ".join([*roles_in_words(sheet), *fields.describe(), *(f"status from {each}" for each in statuses)])
+    found = Matches(f"{table.kind}: {how}; in {'time' if is_ordered else 'its own'} order", sheet, games, rows, ids)
     table, used = sheet.table, sorted(sheet.roles.columns | fields.columns)
     for row, fault in sorted((sheet.other_faults | sheet.result_faults).items()):
         if isinstance(fault, Refused):
@@ -84,6 +132,14 @@ def read_matches(table: Table, layout: Layout, options: Options) -> Matches:
         if isinstance(fault, Upcoming) and row not in sheet.other_faults and games.teams[row]:
             found.fixtures.append((table.lines[row], games.matches([row], [None])[0]))
     return found
+
+
+def _check_all_are_used(sheet: Sheet) -> None:
+    unused = set(sheet.unused())
+    for role, name in sheet.hints.columns.items():
+        if role not in FIELD_ROLES and unused.intersection(columns_named(role, name, sheet.table.header)):
+            shape = "a row for each match" if sheet.roles.sides else "a row for each player"
+            raise RatingError(f"With {shape} and these columns, {role}={name} would have no effect: leave it out.")
 
 
 def _refuse_overlong(sheet: Sheet, table: Table, used: set[int]) -> None:
@@ -98,7 +154,7 @@ def _refuse_overlong(sheet: Sheet, table: Table, used: set[int]) -> None:
 def _add_shared_columns(sheet: Sheet, games: Games) -> list[int] | None:
     """Gives each match its pool, time and weight. Returns how many like matches each row stands for, if a column says."""
     calendar, faults, single = (
-        Calendar(sheet.column("time"), sheet.layout.day_first),
+        Calendar(sheet.column("time"), sheet.hints.day_first),
         sheet.other_faults,
         sheet.roles.single,
     )
@@ -115,7 +171,7 @@ def _add_shared_columns(sheet: Sheet, games: Games) -> list[int] | None:
             if time and time > tomorrow and result.scores and not any(result.scores):
                 sheet.result_faults.setdefault(row, Upcoming("that are scheduled or postponed"))
     games.weights = sifted(converted(_weight, sheet.column("weight")), faults)
-    games.pools = converted(lambda cell: as_name(cell or sheet.layout.pool, "pool"), sheet.column("pool"))
+    games.pools = converted(lambda cell: as_name(cell or sheet.hints.pool, "pool"), sheet.column("pool"))
     sifted(games.pools, faults)
     return sifted(converted(_count, sheet.column("count")), faults, 0) if "count" in single else None
 
@@ -170,27 +226,3 @@ def _check(sheet: Sheet, games: Games) -> None:
             sheet.other_faults[row] = refusal.with_traceback(None)
         if row in games.extras:  # which the check has tidied
             games.extras[row] = {name: getattr(match, name) for name in games.extras[row]}
-
-
-def _describe(sheet: Sheet, more: list[str], is_ordered: bool) -> str:
-    order = "time" if is_ordered else "its own"
-    return f"{sheet.table.kind}: {', '.join([*_roles_in_words(sheet), *more])}; in {order} order"
-
-
-def _roles_in_words(sheet: Sheet) -> Iterator[str]:
-    roles, header = sheet.roles, sheet.table.header
-    if roles.sides:
-        first, second = (" + ".join(header[at] for at in side) for side in roles.sides)
-        verb = "beat" if roles.family == "winner" else "(at home) against" if roles.has_home else "against"
-        yield f"{first} {verb} {second}"
-    if roles.scores:
-        best = "lower" if sheet.layout.low_wins else "higher"
-        yield f"scores from {header[roles.scores[0]]} and {header[roles.scores[1]]} (the {best} wins)"
-    idle = {"clock", "status", "both", "first_result", "second_result"}
-    if roles.sides:
-        idle.add("score")
-    yield from (
-        f"{role} from {header[at] or 'a column with no heading'}"
-        for role, at in roles.single.items()
-        if role not in idle
-    )

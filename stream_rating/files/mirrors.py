@@ -31,7 +31,7 @@ class _Game(NamedTuple):
 
 def leave_out_mirrors(sheet: Sheet, table: Games, rows: Sequence[int]) -> None:
     """A log by team and opponent may hold both sides of any game. Any other table has both for every game, or for none."""
-    said, heading = sheet.layout.mirrored, squash(sheet.table.header[sheet.roles.sides[1][0]])
+    said, heading = sheet.hints.mirrored, squash(sheet.table.header[sheet.roles.sides[1][0]])
     says_where = "venue" in sheet.roles.single and sheet.roles.family not in ("home", "winner")
     is_log = bool(
         said or says_where or sheet.roles.family == "opponent" or re.search("^opp|opponent|against|^vs", heading)
@@ -112,7 +112,7 @@ def _check_halves_agree(sheet: Sheet, alone: dict[int, _Game], total: int) -> No
         and all(alone[a].where != alone[b].where for a, b in zip(clashes[::2], clashes[1::2], strict=True))
     ):
         return
-    if len(set(clashes)) > (1 - _NEARLY_ALL) * total and not sheet.layout.mirrored:
+    if len(set(clashes)) > (1 - _NEARLY_ALL) * total and not sheet.hints.mirrored:
         lines = " and ".join(str(sheet.table.lines[row]) for row in clashes[:2])
         raise Unclear(f"Its games are listed from both sides, but some, as on lines {lines}, do not agree.", _FIXES)
     fault = Refused("conflict", "Another row has this game from the other side, with another result or date: mend one.")

@@ -19,10 +19,9 @@ from stream_rating.files.tables import MAX_ROWS
 
 @dataclass
 class Options:
-    """What a caller wants of a table, besides its layout."""
+    """What a caller wants of a table, besides its hints."""
 
     carried: str = ""  # columns, joined by +, whose cells become each match's `meta`
-    for_fixtures: bool = False  # the table need have no results
     undated: Counter[str] = field(default_factory=Counter)  # see `row_ids`
     is_rated: Callable[[str, str], bool] | None = None  # whether a stored pool knows an id
 
@@ -55,7 +54,7 @@ def identified_and_ordered(
         # A row without a date stays behind the one above it.
         above = np.maximum.accumulate(np.where(np.isnan(seconds), 0, np.arange(len(rows))))
         keys.append(np.nan_to_num(seconds[above], nan=-np.inf))
-    order = np.lexsort(keys) if keys and not sheet.layout.keep_order else np.arange(len(rows))
+    order = np.lexsort(keys) if keys and not sheet.hints.keep_order else np.arange(len(rows))
     chosen = order[kept[order]]
     return at[chosen].tolist(), np.array(ids, object)[chosen].tolist()
 

@@ -33,6 +33,7 @@ def read_games(text: str) -> Iterator[tuple[int, dict[str, str]]]:
 def _with_one_date(tags: dict[str, str]) -> dict[str, str]:
     """A collection may mix games that have UTC tags with games that do not."""
     for name in ("Date", "Time"):
-        if f"UTC{name}" in tags:
-            tags[name] = tags.pop(f"UTC{name}")
+        in_utc = tags.pop(f"UTC{name}", "?")
+        if "?" not in in_utc:
+            tags[name] = in_utc
     return tags

@@ -5,20 +5,22 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import filterfalse, islice, repeat
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from unicodedata import combining, normalize
 
 import msgspec
 
 from stream_rating.contract.errors import RatingError, Refused, first_few, quoted
-from stream_rating.contract.settings import Layout
+from stream_rating.contract.settings import Hints
 from stream_rating.files.carried import carry
 from stream_rating.files.json_records import flattened, is_json
 from stream_rating.files.lines import Line, Source, numbered, opened
 from stream_rating.pipeline.controls import CONTROLS
+from stream_rating.pool.registry import Registry
 
 if TYPE_CHECKING:
     from stream_rating.files.matches import Matches
+    from stream_rating.files.remembered import Memory
     from stream_rating.files.sheet import Fix
     from stream_rating.files.tables import Table
 
@@ -39,7 +41,7 @@ class Reader:
 
     def __init__(
         self,
-        layout: Layout,
+        hints: Hints,
         tell: Callable[[str], None],
         on_refusal: Callable[[Line, Refused], None],
         carried: str = "",
@@ -47,10 +49,12 @@ class Reader:
     ) -> None:
         """`carried` names columns or fields, joined by +, whose values replace each event's `meta`. `advise` words a fix."""
         self._advise, self.for_fixtures = advise, False
-        self.is_rated: Callable[[str, str], bool] | None = None  # whether a stored pool knows an id
+        self.state: tuple[Registry, dict[str, Any]] | None = None  # that the rows go into, with its `Cursor.tables`
+        self.refuses_a_misreading = False  # if so, a table whose rows are mostly refused gives none
+        self._memory: Memory | None = None
         self.fixtures: list[Line] = []
         self.has_read_events = self.has_misread = False
-        self._layout, self._tell, self._on_refusal, self._carried = layout, tell, on_refusal, carried
+        self._hints, self._tell, self._on_refusal, self._carried = hints, tell, on_refusal, carried
         self.names: dict[str, str] = {}  # of players whose table had both an id and a name
         self._undated, self._undated_before = Counter[str](), dict[str, Counter[str]]()
         self.share_read: float | None = None  # of the current file
@@ -59,7 +63,7 @@ class Reader:
         """`raw` takes each line as it is, for a transform."""
         with opened(file) as source:
             if raw or self._is_event_log(source):
-                if self._layout.pool != Layout().pool:
+                if self._hints.pool != Hints().pool:
                     self._tell(f"Warning: {file} holds events, which name their own pools. --pool is for tables.")
                 self.has_read_events = True
                 for lines in source.lines():
@@ -98,7 +102,7 @@ class Reader:
         is_nested = any(isinstance(each, dict) and each.keys() - {"rating"} for each in sides)
         short = {"winner", "loser"} <= record.keys() and not is_nested and ("date" not in record or "time" in record)
         is_ours = isinstance(record.get("teams", {}), list | None) or ("type" in record and not self._is_row(record))
-        return not self._layout.columns and (is_ours or short or record.get("type") in _TYPES)
+        return not self._hints.columns and (is_ours or short or record.get("type") in _TYPES)
 
     def _is_row(self, record: dict[str, object]) -> bool:
         return self._is_header(list(flattened(record)))
@@ -109,17 +113,17 @@ class Reader:
 
         if self._is_event(record):
             return 2
-        return self._is_row(record) and 1 + assign(list(flattened(record)), self._layout.columns).is_whole
+        return self._is_row(record) and 1 + assign(list(flattened(record)), self._hints.columns).is_whole
 
     def _has_roles(self, record: dict[str, object]) -> bool:
         """Whether a JSON object is a table's row, and not one of our events."""
-        return not self._is_event(record) and (bool(self._layout.columns) or self._is_row(record))
+        return not self._is_event(record) and (bool(self._hints.columns) or self._is_row(record))
 
     def _is_header(self, cells: Sequence[str]) -> bool:
         from stream_rating.files.roles import assign
 
         try:
-            return assign(cells, self._layout.columns).has_players
+            return assign(cells, self._hints.columns).has_players
         except RatingError:
             return False
 
@@ -142,25 +146,44 @@ class Reader:
             )
         if encoding not in ("", "UTF-8"):
             table = table._replace(kind=f"{table.kind} in {encoding}")
-        found = self.read_table(table, file)
+        found = self.read_table(table, file, is_a_file=file != "-")
         self._tell(f"Read {file} as {found.how}.")
+        for example in found.examples():
+            self._tell(f"  {example}")
         for note in notes(found):
-            self._tell(note if note.startswith("  ") else f"{file}: {note}")
+            self._tell(f"{file}: {note}")
         for line, record, refusal in found.refusals:
             self._on_refusal(Line(record, file, line), refusal)
+        if self.has_misread and self.refuses_a_misreading:
+            raise RatingError("Most of its rows were refused, so the rest would mislead. Mend the cause above.")
         self.fixtures += [Line(match, file, line) for line, match in found.fixtures]
         self.names |= {player: name for player, name in found.names.items() if name != player}
         return len(found.lines), lambda part: list(map(Line, found.played(part), repeat(file), found.lines[part]))
 
-    def read_table(self, table: "Table", name: str) -> "Matches":
-        """If it cannot be read, or most rows are refused, guesses are tried, and those that work are suggested."""
-        from stream_rating.files.matches import read_matches
+    def read_table(self, table: "Table", name: str, is_a_file: bool = False) -> "Matches":
+        from stream_rating.files.infer import infer
+        from stream_rating.files.matches import read
         from stream_rating.files.ordering import Options
+        from stream_rating.files.remembered import Memory
         from stream_rating.files.sheet import Unclear
 
+        if is_a_file and not table.lines:
+            raise RatingError("It has a header, and no rows.")
+        if self.state and not self._memory:
+            self._memory = Memory(*self.state)
+        memory = self._memory
         undated = self._undated_before.setdefault(name, self._undated.copy()).copy()  # the same file again repeats
+        options = Options(
+            self._carried, undated, self.state[0].has_rated if self.state and self.state[0].pools else None
+        )
         try:
-            found = read_matches(table, self._layout, Options(self._carried, self.for_fixtures, undated, self.is_rated))
+            layout = (memory and memory.layout_for(table, self._hints)) or infer(
+                table, self._hints, not self.for_fixtures
+            )
+            if memory:
+                found = memory.read(table, layout, options, name if is_a_file else None)
+            else:
+                found = read(table, layout, options)
         except Unclear as unclear:
             advice = self._advice(table, unclear.fixes)
             error = RatingError(f"{unclear} {'' if advice else unclear.otherwise}".strip())
@@ -168,25 +191,34 @@ class Reader:
                 error.add_note(line)
             raise error from None
         self._undated |= undated
-        if len(found.refusals) > len(found.lines) + len(found.fixtures):
-            self.has_misread = True
-            found.notes += self._advice(table, found.fixes())
+        self.has_misread |= len(found.refusals) > len(found.lines) + len(found.fixtures)
         return found
 
     def _advice(self, table: "Table", fixes: Iterable["Fix"]) -> list[str]:
         from stream_rating.files.advice import working
-        from stream_rating.files.matches import read_matches
+        from stream_rating.files.infer import infer
+        from stream_rating.files.matches import read
         from stream_rating.files.ordering import Options
 
-        def reads_well(layout: Layout) -> bool:
-            found = read_matches(head, layout, Options(for_fixtures=self.for_fixtures))
-            return len(found.lines) + len(found.fixtures) * self.for_fixtures > 9 * len(found.refusals)
-
         head = table.head(_TRIED_ROWS)
-        if not (found := working(self._layout, fixes, reads_well)):
-            return []
-        opening = "Each of these reads it. Take the one that says" if found[1:] else "This reads it. Check that it says"
-        return [f"{opening} what you mean:", *(f"  {self._advise(fix)}" for fix in found)]
+
+        def try_out(hints: Hints) -> list[str]:
+            found = read(head, infer(head, hints, not self.for_fixtures), Options())
+            count = len(found.lines) + len(found.fixtures) * self.for_fixtures
+            return (
+                [*found.examples(), f"{count:,} matches in {len(head.lines):,} rows"]
+                if count > 9 * len(found.refusals)
+                else []
+            )
+
+        found = working(self._hints, fixes, try_out)
+        lines = [
+            line
+            for fix, examples in found
+            for line in (f"  {self._advise(fix)}", *(f"      {each}" for each in examples))
+        ]
+        opening = "Which of these says what you mean?" if found[1:] else "If this says what you mean, run it:"
+        return [opening, *lines] if found else []
 
 
 def notes(found: "Matches") -> Iterator[str]:

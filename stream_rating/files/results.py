@@ -102,7 +102,7 @@ class Results:
 
     def __init__(self, sheet: Sheet, heading: str, cells: Collection[str]) -> None:
         family, name = sheet.roles.family, squash(heading)
-        self._given = {word.casefold(): meaning for word, meaning in sheet.layout.results.items()}
+        self._given = {word.casefold(): meaning for word, meaning in sheet.hints.results.items()}
         self.names_winner = name.startswith(("winner", "wonby", "winning", "loser"))
         self.names_loser = name.startswith("loser")
         # A score is written in the order of the columns, but in chess White's always comes first.
@@ -145,6 +145,8 @@ class Results:
             return {top: won, 1: TIE, 0: lost}, f"match points, {top:g} for a win"
         if len(numbers - {-1, 0, 0.5, 1, 2}) > 1:  # one stray number is a slip
             return {}, ""
+        if 2 in numbers and self.names_winner:  # 0 may be a draw, or no result
+            return {1: won, 2: lost, 0.5: TIE}, ""
         if 2 in numbers:
             return {1: won, 2: lost, 0: TIE, 0.5: TIE}, "1 or 2 for the side that won, and 0 for a draw"
         if -1 in numbers:

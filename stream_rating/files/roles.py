@@ -24,7 +24,7 @@ _KINDS = {"id": "id|ids", "name": "name|names|", "score": "scores?|goals?|points
 _SHORT = {"fthg": "homegoals", "ftag": "awaygoals", "hg": "homegoals", "ag": "awaygoals"}
 _SHORT |= {"gf": "goalsfor", "ga": "goalsagainst"}
 
-# Spellings that are tried only if the usual ones leave a role open, so that they change no table which those can read.
+# Other spellings of the usual words.
 _ALSO = {
     "^(players|teams)(?=home|away|white|black)|(?<=score)(fulltime|ft)(?=home|away)|(?<=goal)count": "",
     "^(home|visitor|away)neutral$": r"\1",
@@ -70,11 +70,12 @@ _SINGLE: dict[str, tuple[str, ...]] = {
     "team": ("team(id|name)?|side",),
     "place": ("positionorder", "(finish|finishing|final)?(place|placing|placement|position|pos|rank)|finish"),
     "count": ("count|counts|freq|frequency|(n|num)(games|matches|votes|times)",),
-    # Found by their cells as well as their names. See evidence.py.
+    # Found by their cells as well as their names. See infer.py.
     **dict.fromkeys(("status", "venue", "both", "first_result", "second_result", "first_wins", "second_wins"), ()),
 }
 _SIDED = {"first": ("number", 0), "second": ("number", 1), "winner": ("winner", 0), "loser": ("winner", 1)}
 _SIDED |= {"home": ("home", 0), "away": ("home", 1)}
+JOINED = ("result", "time")  # whose several columns are read as one text
 FIELD_ROLES = ("context", "features", "first_features", "second_features", "performance")  # see field_columns.py
 ROLES = (*_SIDED, "first_score", "second_score", *_SINGLE, *FIELD_ROLES)
 
@@ -119,14 +120,7 @@ def assign(header: Sequence[str], given: Mapping[str, str], barred: Collection[i
     The names of the `barred` columns are not believed.
     """
     names = ["" if at in barred else _SHORT.get(name := squash(each), name) for at, each in enumerate(header)]
-    try:
-        if (usual := _assign(header, names, given)).is_whole:
-            return usual
-    except RatingError:  # such as two columns of points, which may belong to sides that are spelt otherwise
-        if not (usual := _assign(header, _respelt(names), given)).is_whole:
-            raise
-    wider = _assign(header, _respelt(names), given)
-    return max(usual, wider, key=lambda roles: (roles.is_whole, bool(roles.sides), roles.has_players))
+    return _assign(header, _respelt(names), given)
 
 
 def _respelt(names: list[str]) -> list[str]:
@@ -146,6 +140,9 @@ def _respelt(names: list[str]) -> list[str]:
 def _assign(header: Sequence[str], names: list[str], given: Mapping[str, str]) -> Roles:
     roles, names = Roles(names=names), names.copy()
     chosen = {role: columns_named(role, value, header) for role, value in given.items() if role not in FIELD_ROLES}
+    for role, columns in chosen.items():
+        if len(columns) > 1 and role not in (*_SIDED, *JOINED, "match"):
+            raise RatingError(f"The role {role} takes one column, and was given {len(columns)}.")
     for at in (at for role, columns in chosen.items() if role != "pool" for at in columns):
         names[at] = ""
     found = {family: [_side(names, words) for words in pair] for family, pair in SIDES.items()}

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stream_rating.contract.errors import RatingError, Refused
-from stream_rating.contract.settings import Layout
+from stream_rating.contract.settings import Hints
+from stream_rating.files.layout import Step
 from stream_rating.files.roles import Roles
 from stream_rating.files.tables import Table
 
-Fix = Mapping[str, Any]  # some fields of a Layout
+Fix = Mapping[str, Any]  # some fields of a Hints
 SAMPLE = 2000  # rows by which a column is judged
 
 
@@ -36,13 +37,15 @@ Faults = dict[int, Refused | Unplayed]  # by row
 class Sheet:
     table: Table
     roles: Roles
-    layout: Layout
+    hints: Hints
     notes: list[str] = field(default_factory=list)  # what the data settled, and what looks wrong
     names: dict[str, str] = field(default_factory=dict)  # every player's id, and what to call them
     # Kept apart, since a fixture lacks only its result.
     result_faults: Faults = field(default_factory=dict)
     other_faults: Faults = field(default_factory=dict)
     has_unnamed_date: bool = False  # whether the time's column was found by its cells
+    steps: list[Step] = field(default_factory=list)
+    like_results: list[int] = field(default_factory=list)  # the columns that could each be the result
 
     def column(self, role: str) -> list[str]:
         at = self.roles.single.get(role)
@@ -52,15 +55,21 @@ class Sheet:
         return self.table.header[self.roles.single[role]]
 
     def unused(self) -> list[int]:
-        return [at for at in range(len(self.table.header)) if at not in self.roles.columns]
+        used = self.roles.columns | {at for _, columns in self.steps for at in columns}
+        return [at for at in range(len(self.table.header)) if at not in used]
 
     def sample(self, at: int) -> list[str]:
         """Cells from all over the column."""
         return (column := self.table.columns[at])[:: len(column) // SAMPLE + 1]
 
-    def add(self, heading: str, cells: list[str]) -> int:
-        self.table = self.table.with_column(heading, cells)
-        return len(self.table.header) - 1
+    def derive(self, step: str, *columns: int) -> list[int]:
+        """Returns the new columns."""
+        from stream_rating.files.derived import STEPS  # which needs this module
+
+        before = len(self.table.header)
+        self.table = STEPS[step](self.table, *columns)
+        self.steps.append((step, list(columns)))
+        return list(range(before, len(self.table.header)))
 
 
 def converted(convert: Callable[..., Any], *columns: Sequence[Any]) -> list[Any]:

@@ -36,7 +36,7 @@ def check_played(cell: str) -> None:
 
 def leave_out_unplayed(sheet: Sheet) -> list[str]:
     """Returns the headings of the columns that left some row out."""
-    named, headings = "status" in sheet.layout.columns, []
+    named, headings = "status" in sheet.hints.columns, []
     for at in [sheet.roles.single["status"]] if "status" in sheet.roles.single else [] if named else sheet.unused():
         name, cells, before = squash(sheet.table.header[at]), sheet.table.columns[at], len(sheet.result_faults)
         distinct = set(cells)

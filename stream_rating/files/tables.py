@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, compress, islice, zip_longest
@@ -14,13 +15,13 @@ from stream_rating.contract.errors import RatingError, quoted
 from stream_rating.files import pgn
 from stream_rating.files.cells import as_text
 from stream_rating.files.json_records import Record, flattened, is_json, records_in
-from stream_rating.files.lines import check_size
+from stream_rating.files.lines import MAX_TABLE_BYTES, check_size
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2000
 _CHUNK_ROWS = 2000
 _TITLE_ROWS = 50  # that may stand above the header
-_SEPARATORS = "\t;|,"  # the comma last, as it is the likeliest to be part of a heading
+_SEPARATORS = ",;\t|"
 # Left free to choose among all, or by how natural the text looks, the library garbles short files.
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 
@@ -96,6 +97,10 @@ def from_text(text: str, is_header: IsHeader) -> Table:
         return from_records(*json_records(text, lambda record: is_header(list(flattened(record)))))
     if re.search(r'^\s*?\[\w+ +"', text[:4096], re.MULTILINE):
         return from_records("PGN", pgn.read_games(text))
+    if re.match(r'(\s*+(```|//|/\*|#).*+\n)++\s*+(\[\s*+\{|\{\s*+")', text[:4096]):
+        raise RatingError(
+            "It is JSON under a comment or a Markdown fence, which JSON does not allow: remove those lines."
+        )
     return _delimited(text, is_header)
 
 
@@ -166,27 +171,31 @@ def _header_among(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
 
 
 def _separator(text: str, is_header: IsHeader) -> str:
-    """Of the header alone, since titles and decimal commas mislead."""
-    top = [line[:65536] for line in islice(io.StringIO(text[: 2**20], None), _TITLE_ROWS)] or [""]
-    header = top[_header_among([re.split(f"[{_SEPARATORS}]", line.replace('"', "")) for line in top], is_header)]
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    unquoted = re.sub('"[^"]*"|[\'"\\n]', "", header)
-    return sniffer.sniff(unquoted + ",", _SEPARATORS).delimiter  # a single column has no separator of its own
+    """The one that gives a header, or else the most rows of one width."""
+
+    def merit(separator: str) -> tuple[bool, int, int]:
+        top = list(islice(csv.reader(io.StringIO(text[: 2**20], ""), delimiter=separator), _TITLE_ROWS))
+        widths = Counter(len(row) for row in top if len(row) > 1)
+        count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
+        return any(is_header(list(map(as_text, row[:MAX_COLUMNS]))) for row in top if len(row) > 1), count, width
+
+    return max(_SEPARATORS, key=merit)
 
 
 def _delimited(text: str, is_header: IsHeader) -> Table:
+    csv.field_size_limit(MAX_TABLE_BYTES)
     with _failures("CSV"):
         separator = _separator(text, is_header)
-        reader = csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True, strict=True)
 
         def rows() -> NumberedRows:
             line = 1
-            for row in reader:
-                if reader.line_num > line and any("\n" in cell and cell.count(separator) > len(row) for cell in row):
-                    raise RatingError(f"A quotation mark on line {line} is not closed, and swallows the rows after it.")
-                yield line, row
-                line = reader.line_num + 1
+            try:
+                for row in reader:
+                    yield line, row
+                    line = reader.line_num + 1
+            except csv.Error:
+                raise RatingError(f"A quotation mark on line {line} is not closed, or has text after it.") from None
 
         return _under_header("TSV" if separator == "\t" else "CSV", rows(), is_header)
 

@@ -1,12 +1,13 @@
 """Who won each row of a two-sided table, from its result and its scores, which must agree."""
 
 import re
+import shlex
 from collections import Counter
 from operator import eq
 from typing import Any
 
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.files import guesses
+from stream_rating.files import advice
 from stream_rating.files.cells import as_flag, as_number, is_missing, is_number, share_of, squash
 from stream_rating.files.games import NO_RESULT, Result, result_of
 from stream_rating.files.results import FIRST, SECOND, TIE, TIES, Results, UnknownWord, Verdict, by_scores, score_in
@@ -29,10 +30,15 @@ def read_results(sheet: Sheet) -> tuple[list[Result], bool]:
         sifted(converted(check_played, sheet.column("score")), faults)
     scored, is_go = _scores(sheet), False
     if roles.family == "winner":
+        _check_names_the_winner(sheet)
         told = sifted(converted(_winner_or_draw, scored, *map(sheet.column, ("result", "score", "draw"))), faults)
     elif "result" in single:
         results = Results(sheet, sheet.heading("result"), set(sheet.column("result")))
         told, is_go = _told(sheet, results), results.is_go
+        for cell in sorted(set(sheet.column("result"))):
+            if "bothbad" in squash(cell) and not results.is_given(cell):
+                flag = shlex.join(["--result", f"{cell}=none"])
+                sheet.notes.append(f"{quoted(cell)} was read as a draw. To leave such votes out, give {flag}.")
         if results.meaning and not roles.scores:
             sheet.notes.append(f"{quoted(sheet.heading('result'))} was read as {results.meaning}.")
     else:
@@ -41,9 +47,24 @@ def read_results(sheet: Sheet) -> tuple[list[Result], bool]:
         told, scored = _reconciled(sheet, told, scored)
     if "result" in single and roles.family != "winner":
         _check_both_sides_win(sheet, told, scored)
-    turn = -1 if sheet.layout.low_wins else 1
+    turn = -1 if sheet.hints.low_wins else 1
     found = converted(lambda own, score: _result(own, score, turn), told, scored)
     return sifted(found, faults, NO_RESULT), is_go
+
+
+def _check_names_the_winner(sheet: Sheet) -> None:
+    if "result" in sheet.roles.single:
+        losers = sheet.table.columns[sheet.roles.sides[1][0]]
+        is_of_losers = squash(sheet.heading("result")).startswith("loser")
+        against = [
+            row for row, cell in enumerate(sheet.column("result")) if cell == losers[row] and not is_missing(cell)
+        ]
+        if against and not is_of_losers:
+            line = sheet.table.lines[against[0]]
+            raise Unclear(
+                f"{quoted(sheet.heading('result'))} names the loser in {len(against):,} rows, as on line {line}.",
+                otherwise="If it names the winner, give the two sides as --column first=NAME --column second=NAME.",
+            )
 
 
 def _check_tells_of_both(sheet: Sheet) -> None:
@@ -52,7 +73,7 @@ def _check_tells_of_both(sheet: Sheet) -> None:
         if re.fullmatch(r"-?\d+([.,]\d+)?", cell) and float(cell.replace(",", ".")) not in (0, 0.5, 1):
             raise Unclear(
                 f"{quoted(sheet.heading('score'))} holds {quoted(cell)}, which is one side's score.",
-                guesses.of_results(sheet),
+                advice.of_results(sheet),
                 "Give --column first_score=NAME --column second_score=NAME, or --column result=NAME.",
             )
 
@@ -113,7 +134,7 @@ def _as_a_name(cell: str) -> str:
 
 def _reconciled(sheet: Sheet, told: list[Any], scored: list[Any]) -> tuple[list[Any], list[Any]]:
     """Compares the result with the scores. A level score with a winner is a shoot-out, and no disagreement."""
-    turn, is_winner = -1 if sheet.layout.low_wins else 1, sheet.roles.family == "winner"
+    turn, is_winner = -1 if sheet.hints.low_wins else 1, sheet.roles.family == "winner"
     heading = "the winner's column" if is_winner else quoted(sheet.heading("result"))
     if not is_winner and _is_the_margin(sheet, scored):
         sheet.notes.append(f"{heading} is the difference of the scores, so the scores were used.")
@@ -162,7 +183,7 @@ def _check_both_sides_win(sheet: Sheet, told: list[Any], scored: list[Any]) -> N
     if len(wins) > 1:
         if (
             has_gaps
-            and not sheet.layout.results
+            and not sheet.hints.results
             and not any(own == TIE or getattr(own, "scores", 0) for _, own in counts)
         ):
             sheet.notes.append(f"{heading} has empty cells and no draws. If those are draws, give --result =draw.")
@@ -172,10 +193,10 @@ def _check_both_sides_win(sheet: Sheet, told: list[Any], scored: list[Any]) -> N
         effect = "Without them, one side would win every match." if wins else "No row could be rated as a win."
         raise Unclear(
             f"{heading} has words that name neither side: {quoted(words, 200)}. {effect}",
-            [*guesses.of_words(words, side), *guesses.of_results(sheet)],
+            advice.of_words(words, side),
             "Say what each means with --result WORD=first, second, draw or none.",
         )
-    if wins and has_gaps and len(set(cells)) == 2 and not sheet.layout.results:
+    if wins and has_gaps and len(set(cells)) == 2 and not sheet.hints.results:
         fixes = [{"results": {"": "second" if side == 0 else "first"}}, {"results": {"": "none"}}]
         raise Unclear(f"{heading} is either empty or a win for one side, and an empty cell may be a loss.", fixes)
     if wins.total() >= _SUSPICIOUS:

@@ -1,21 +1,18 @@
 """Takes a record's content out of a CloudEvents, Debezium or Kafka Connect envelope."""
 
 import base64
-from collections.abc import Callable, Mapping
-from datetime import timedelta
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import MAX_RECORD_BYTES
-from stream_rating.contract.ids_and_times import EPOCH
+from stream_rating.formats.column_types import Whole, to_json, typed
 
 TRACE_HEADERS = ("traceparent", "tracestate")
 _Object = dict[str, Any]
-_Headers = Mapping[str, bytes | None]
-# Connect's and Debezium's types for moments, which are counts from 1970, and the microseconds in each one's unit.
-_MICROSECONDS = {"Date": 86_400e6, "Timestamp": 1000, "MicroTimestamp": 1, "NanoTimestamp": 0.001}
 
 
 class Opened(NamedTuple):
@@ -23,68 +20,66 @@ class Opened(NamedTuple):
 
     content: bytes
     id: str | None = None
+    match_id: str | None = None  # in place of `id`, for a match
+    former_id: str | None = None  # the id that release 0.1 gave a match, where that differs
     time: str | None = None
-    trace: tuple[tuple[str, bytes], ...] = ()
-    is_update: bool = False  # of a row that may have been rated already
+    attributes: Mapping[str, Any] = {}
+    row: Literal["new", "updated", "deleted"] | None = None
 
 
-def _cloud_event(value: bytes | None, key: Callable[[], bytes | None], headers: _Headers) -> Opened | None:
+def cloud_event(value: bytes | None, headers: Mapping[str, bytes | None], types: Sequence[str]) -> Opened | None:
+    """None if there is nothing to rate. With `types`, only those that fit one of these patterns are read."""
     if not value:
         return None
+    said: _Object
     if "ce_specversion" in headers:  # the binary mode
-        said: _Object = {
-            name[3:]: text.decode(errors="replace") for name, text in headers.items() if name[:3] == "ce_" and text
-        }
-    elif "specversion" not in (said := _object(value)):
-        raise Refused("invalid-record", "The record is no CloudEvent: it has no `specversion` field or header.")
-    elif said.get("data_base64"):
-        value = base64.b64decode(said["data_base64"], validate=True)
+        said = {name[3:]: text.decode(errors="replace") for name, text in headers.items() if name[:3] == "ce_" and text}
     else:
-        value = _as_json(said.get("data"))
-    trace = tuple((name, said[name].encode()) for name in TRACE_HEADERS if isinstance(said.get(name), str))
-    return Opened(value, said.get("id"), said.get("time"), trace) if value else None
+        said = _object(value)
+        if "specversion" not in said:
+            raise Refused("invalid-record", "The record is no CloudEvent: it has no `specversion` field or header.")
+        encoded = said.pop("data_base64", None)
+        value = base64.b64decode(encoded, validate=True) if encoded else _as_json(said.pop("data", None))
+    if not value or (types and not any(fnmatchcase(said.get("type", ""), pattern) for pattern in types)):
+        return None
+    opened = Opened(value, None if said.get("id") is None else str(said["id"]), time=said.get("time"), attributes=said)
+    if opened.id and said.get("source"):  # only the two together are unique
+        return opened._replace(match_id=f"{said['source']}#{opened.id}", former_id=opened.id)
+    return opened
 
 
-def _row(value: bytes | None, key: Callable[[], bytes | None], headers: _Headers) -> Opened | None:
+def row(value: bytes | None, key: bytes | None, is_debezium: bool) -> Opened | None:
     """Connect's JSON, with or without its schema, which may hold Debezium's change or only its new row."""
-    row: Any = _payload(_object(value)) if value else None
-    if not row or row.get("__deleted") in ("true", True):
+    fields: Any = _payload(_object(value)) if value else None
+    operation = fields.get("__op") if fields else "d"
+    if fields and fields.get("__deleted") in ("true", True):
+        operation = "d"
+    elif fields and "op" in fields and fields.keys() & {"before", "after", "source"}:
+        operation = fields["op"]
+        fields = fields.get("before" if operation == "d" else "after")
+    if operation not in (None, "c", "r", "u", "d") or (fields is None and operation != "d"):  # such as a truncation
         return None
-    operation = row.get("__op")
-    if "op" in row and row.keys() & {"before", "after", "source"}:
-        operation, row = row["op"], row.get("after")
-    if operation not in (None, "c", "r", "u") or row is None:  # a delete, a truncation or a message
-        return None
-    return Opened(_as_json(row), _primary_key(key()) if operation else None, is_update=operation == "u")
+    if operation is None and not is_debezium:  # another connector's key may be no row's own
+        return Opened(_as_json(fields))
+    columns = _primary_key(key)
+    name = "/".join(map(str, columns)) or None
+    former = "/".join(str(float(each) if type(each) is Whole else each) for each in columns) or None
+    opened = Opened(_as_json(fields), name, former_id=None if former == name else former, row="new")
+    if operation == "d":
+        return opened._replace(row="deleted")
+    return opened._replace(row="updated") if operation == "u" else opened
 
 
-def _primary_key(key: bytes | None) -> str | None:
+def _primary_key(key: bytes | None) -> list[Any]:
     try:
         columns = _payload(_object(key or b""))
     except Refused:
-        return None
-    return "/".join(map(str, columns.values())) if isinstance(columns, dict) and columns else None
+        return []
+    return list(columns.values()) if isinstance(columns, dict) else []
 
 
 def _payload(record: _Object) -> Any:
-    return _typed(record["payload"], record["schema"]) if record.keys() == {"schema", "payload"} else record
-
-
-def _typed(value: Any, schema: _Object | None) -> Any:
-    """Spells out the moments and decimals that only the schema explains."""
-    if value is None or not schema:
-        return value
-    kind = (schema.get("name") or "").rpartition(".")[2]
-    if schema["type"] == "struct":
-        fields = {each["field"]: each for each in schema["fields"]}
-        return {name: _typed(own, fields.get(name)) for name, own in value.items()}
-    if schema["type"] == "array":
-        return [_typed(each, schema["items"]) for each in value]
-    if kind in _MICROSECONDS and isinstance(value, int):
-        return EPOCH + timedelta(microseconds=value * _MICROSECONDS[kind])
-    if kind == "Decimal" and isinstance(value, str):
-        return int.from_bytes(base64.b64decode(value), signed=True) * 10.0 ** -int(schema["parameters"]["scale"])
-    return msgspec.json.decode(value) if kind == "Json" else value
+    return typed(record["payload"], record["schema"]) if record.keys() == {"schema", "payload"} else record
 
 
 def _object(value: bytes) -> _Object:
@@ -96,15 +91,9 @@ def _object(value: bytes) -> _Object:
 
 def _as_json(content: object) -> bytes:
     """Text is JSON already, as MongoDB's rows are."""
-    return b"" if content is None else content.encode() if isinstance(content, str) else msgspec.json.encode(content)
-
-
-def unwrap(envelope: str, value: bytes | None, key: Callable[[], bytes | None], headers: _Headers) -> Opened | None:
-    """Returns None where there is nothing to rate, as for a delete or a tombstone. Raises `Refused`."""
-    try:
-        return (_cloud_event if envelope == "cloudevents" else _row)(value, key, headers)
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError) as error:
-        raise Refused("invalid-record", f"The record's {envelope} envelope is damaged: {quoted(error)}.") from None
+    if content is None:
+        return b""
+    return content.encode() if isinstance(content, str) else to_json(content)
 
 
 def hint(value: bytes | None) -> str:

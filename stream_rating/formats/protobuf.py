@@ -1,6 +1,8 @@
 """Reads Protobuf by a registry's schema. confluent-kafka's deserializer cannot, as it needs the generated class."""
 
+import base64
 import io
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,16 +19,15 @@ from stream_rating.contract.errors import Refused, quoted
 
 _MAIN = "stream-rating-record.proto"
 _COMPILE_S = 60
-_COMMON = (
-    *("confluent/meta", "confluent/types/decimal"),
-    *(f"google/type/{name}" for name in ("date", "datetime", "dayofweek", "latlng", "money", "month", "timeofday")),
-)
+_BASE64 = re.compile(r"[A-Za-z0-9+/=\s]+")
+_IMPORT = re.compile(r"""import\s+(?:\w+\s+)?["']([^"']+)""")
 
 
 def protobuf_reader(schema: str, imports: dict[str, str], with_defaults: bool) -> Callable[[bytes], bytes]:
     """Protobuf cannot tell a zero from a field that was left out. `with_defaults` shows every such field."""
+    files = _descriptors(imports | {_MAIN: schema})
     pool = descriptor_pool.DescriptorPool()
-    for file in _compiled(imports | {_MAIN: schema}).file:
+    for file in _with_common_types(files, [_MAIN]).values():
         pool.Add(file)
     main = pool.FindFileByName(_MAIN)
 
@@ -35,6 +36,12 @@ def protobuf_reader(schema: str, imports: dict[str, str], with_defaults: bool) -
         kind = list(main.message_types_by_name.values())[frame.message_indexes[0]]
         for index in frame.message_indexes[1:]:
             kind = kind.nested_types[index]
+        home = kind.fields_by_name.get("home")
+        if home and not home.has_presence and not with_defaults:
+            message = (
+                "The schema cannot tell `home: 0` from no home side: declare `home` as optional, or give a transform."
+            )
+            raise Refused("unknown-schema", message)
         fields = json_format.MessageToDict(
             message_factory.GetMessageClass(kind).FromString(body),
             always_print_fields_with_no_presence=with_defaults,
@@ -47,6 +54,18 @@ def protobuf_reader(schema: str, imports: dict[str, str], with_defaults: bool) -
     return read
 
 
+def _descriptors(sources: dict[str, str]) -> dict[str, Any]:
+    """Confluent's registry gives them in base 64. Apicurio gives only their text, which is then compiled."""
+    if not all(map(_BASE64.fullmatch, sources.values())):
+        return {file.name: file for file in _compiled(sources).file}
+    files = {
+        name: descriptor_pb2.FileDescriptorProto.FromString(base64.b64decode(own)) for name, own in sources.items()
+    }
+    for name, file in files.items():
+        file.name = name
+    return files
+
+
 def _compiled(sources: dict[str, str]) -> Any:
     with tempfile.TemporaryDirectory() as scratch:
         (folder := Path(scratch, "sources").resolve()).mkdir()
@@ -57,7 +76,9 @@ def _compiled(sources: dict[str, str]) -> Any:
                 )
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, "utf-8")
-        Path(scratch, "common").write_bytes(_common_types().SerializeToString())
+        imported = {name for text in sources.values() for name in _IMPORT.findall(text)}
+        common = _with_common_types({}, sorted(imported - sources.keys()))
+        Path(scratch, "common").write_bytes(descriptor_pb2.FileDescriptorSet(file=common.values()).SerializeToString())
         command = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "--descriptor_set_in=../common"]
         command += ["--include_imports", "-o../compiled", _MAIN]
         if (done := subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=_COMPILE_S)).returncode:
@@ -65,9 +86,26 @@ def _compiled(sources: dict[str, str]) -> Any:
         return descriptor_pb2.FileDescriptorSet.FromString(Path(scratch, "compiled").read_bytes())
 
 
-def _common_types() -> Any:
-    """Schemas may import these without a reference, since Confluent's registry knows them."""
-    files = descriptor_pb2.FileDescriptorSet()
-    for name in _COMMON:
-        descriptor_pool.Default().FindFileByName(f"{name}.proto").CopyToProto(files.file.add())
-    return files
+def _with_common_types(files: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """The named files, each after those that it imports. Confluent's and Google's common types need no reference."""
+    found: dict[str, Any] = {}
+    begun = set()
+
+    def add(name: str) -> None:
+        begun.add(name)
+        file = files.get(name) or descriptor_pb2.FileDescriptorProto()
+        if name not in files:
+            try:
+                descriptor_pool.Default().FindFileByName(name).CopyToProto(file)
+            except KeyError:
+                raise Refused(
+                    "unknown-schema", f"The record's schema imports {quoted(name)}, which is unknown."
+                ) from None
+        for imported in file.dependency:
+            if imported not in begun:
+                add(imported)
+        found[name] = file
+
+    for name in names:
+        add(name)
+    return found

@@ -10,11 +10,13 @@ import msgspec
 
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError, Refused, TryAgain, quoted
+from stream_rating.formats.column_types import from_avro, to_json, typed
 
 try:
     from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
     from confluent_kafka.schema_registry.avro import AvroDeserializer
     from confluent_kafka.schema_registry.error import SchemaRegistryError
+    from confluent_kafka.serialization import SerializationContext
 
     from stream_rating.formats.protobuf import protobuf_reader
 except ImportError:
@@ -27,7 +29,7 @@ _REQUEST_S = 10
 _UNKNOWN_FOR_S = 60  # before the registry is asked again about an id that it lacked
 _NO_SUCH_SCHEMA = 40403  # any other 404 may be a wrong URL, which is no fault of the record's
 _Read = Callable[[bytes], bytes]
-_to_json = msgspec.json.Encoder(decimal_format="number").encode
+_Key = tuple[int, str, str]  # a schema's id, and the topic and the part of the record that it is used for
 
 
 class SchemaRegistry:
@@ -35,8 +37,8 @@ class SchemaRegistry:
 
     def __init__(self, deployment: Deployment, wait_s: float = 30) -> None:
         self._deployment, self._wait_s = deployment, wait_s
-        self._readers: dict[bytes, Future[_Read]] = {}  # by frame
-        self._unknown_until: dict[bytes, float] = {}
+        self._readers: dict[_Key, Future[_Read]] = {}
+        self._unknown_until: dict[_Key, float] = {}
         self._client()  # so that wrong settings are reported at the start
 
     def _client(self) -> Any:
@@ -53,65 +55,77 @@ class SchemaRegistry:
         except OSError as error:
             raise RatingError(f"Cannot use schema_registry_ca: {error.strerror}.") from None
 
-    def as_json(self, value: bytes) -> bytes:
-        """A record that is not framed comes back as it is."""
+    def as_json(self, value: bytes, topic: str = "", part: str = "value") -> bytes:
+        """A record that is not framed comes back as it is. A registry with contexts tells them apart by the topic."""
         if value[0] != 0 or len(value) < FRAME_BYTES:
             return value
-        read = self._reader_for(value)
+        read = self._reader_for((_id_of(value), topic, part))
         try:
             return read(value)
+        except Refused:
+            raise
         except Exception as error:  # each format's library has errors of its own
             message = f"The record does not fit schema {_id_of(value)}: {quoted(error, 200)}."
             raise Refused("invalid-record", message) from None
 
-    def _reader_for(self, value: bytes) -> _Read:
-        frame = value[:FRAME_BYTES]
-        if frame in self._unknown_until and time.monotonic() > self._unknown_until[frame]:
-            self._forget(frame)
-        if (reader := self._readers.get(frame)) is None:
+    def _reader_for(self, key: _Key) -> _Read:
+        if key in self._unknown_until and time.monotonic() > self._unknown_until[key]:
+            self._forget(key)
+        if (reader := self._readers.get(key)) is None:
             if len(self._readers) >= MAX_SCHEMAS:
                 self._forget(next(iter(self._readers)))
-            reader = self._readers[frame] = Future()
-            Thread(target=self._fetch, args=(value, reader), daemon=True).start()
+            reader = self._readers[key] = Future()
+            Thread(target=self._fetch, args=(key, reader), daemon=True).start()
         try:
             return reader.result(self._wait_s)
         except TimeoutError:
-            raise TryAgain(f"The schema registry has yet to answer for schema {_id_of(value)}.") from None
+            raise TryAgain(f"The schema registry has yet to answer for schema {key[0]}.") from None
         except Refused as refusal:
-            self._unknown_until.setdefault(frame, time.monotonic() + _UNKNOWN_FOR_S)
+            self._unknown_until.setdefault(key, time.monotonic() + _UNKNOWN_FOR_S)
             raise Refused(refusal.reason, refusal.message) from None
         except TryAgain:
-            self._forget(frame)
+            self._forget(key)
             raise
 
-    def _forget(self, frame: bytes) -> None:
-        del self._readers[frame]
-        self._unknown_until.pop(frame, None)
+    def _forget(self, key: _Key) -> None:
+        del self._readers[key]
+        self._unknown_until.pop(key, None)
 
-    def _fetch(self, value: bytes, reader: "Future[_Read]") -> None:
+    def _fetch(self, key: _Key, reader: "Future[_Read]") -> None:
         try:
-            reader.set_result(self._new_reader(value))
+            reader.set_result(self._new_reader(*key))
         except Refused as refusal:
             reader.set_exception(refusal)
         except Exception as error:
             if getattr(error, "error_code", None) == _NO_SUCH_SCHEMA:
-                reader.set_exception(Refused("unknown-schema", f"The registry has no schema {_id_of(value)}."))
+                reader.set_exception(Refused("unknown-schema", f"The registry has no schema {key[0]}."))
             else:
                 reader.set_exception(self._away(error))
 
-    def _new_reader(self, value: bytes) -> _Read:
-        if _id_of(value) >= 2**31:  # a registry would call the request wrong, and the shard would wait for ever
+    def _new_reader(self, number: int, topic: str, part: str) -> _Read:
+        if number >= 2**31:  # a registry would call the request wrong, and the shard would wait for ever
             raise Refused("unknown-schema", "The record begins with a zero byte, but no schema id follows.")
-        schema = (client := self._client()).get_schema(_id_of(value))
+        subject = f"{topic}-{part}" if topic else None
+        client = self._client()
+        schema = client.get_schema(number, subject)
         if not schema.schema_str:
             raise ValueError("its answer holds no schema")
+        if schema.schema_type in ("JSON", "PROTOBUF") and _is_encrypted(schema):
+            raise Refused("unknown-schema", f"Schema {number} has encrypted fields, which can be read only in Avro.")
         if schema.schema_type == "JSON":
             return lambda framed: framed[FRAME_BYTES:]
-        imports = _imports_of(client, schema)  # which the client keeps, so that reading a record never asks for them
         if schema.schema_type == "PROTOBUF":
+            client = self._client()  # since the first has cached the text
+            schema = client.get_schema(number, subject, fmt="serialized")
+            imports = _imports_of(client, schema, "serialized")
             return protobuf_reader(schema.schema_str, imports, with_defaults=bool(self._deployment.transform))
-        deserialize = AvroDeserializer(client)
-        return lambda framed: _to_json(deserialize(framed))
+        imports = _imports_of(client, schema)  # which the client keeps, so that reading a record never asks for them
+        named: dict[str, Any] = {}
+        for text in (*reversed(imports.values()), schema.schema_str):
+            types = from_avro(msgspec.json.decode(text), named)
+        deserialize = AvroDeserializer(client, conf={"subject.name.strategy.type": "TOPIC"})
+        context = SerializationContext(topic, part) if topic else None  # without one, no field is decrypted
+        return lambda framed: to_json(typed(deserialize(framed, context), types))
 
     def register_avro(self, subject: str, schema: str) -> bytes:
         """Returns the schema's frame. One that is registered already needs no right to write."""
@@ -135,14 +149,19 @@ class SchemaRegistry:
         return TryAgain(f"Cannot use the schema registry at {url}: {status}{quoted(error, 200)}.")
 
 
-def _imports_of(client: Any, schema: Any) -> dict[str, str]:
+def _is_encrypted(schema: Any) -> bool:
+    kinds = ("domain_rules", "encoding_rules")
+    return any("ENCRYPT" in rule.type for kind in kinds for rule in getattr(schema.rule_set, kind, None) or ())
+
+
+def _imports_of(client: Any, schema: Any, form: str | None = None) -> dict[str, str]:
     """The text of every schema that this one refers to, by name."""
     texts, references = dict[str, str](), list(schema.references or ())
     for reference in references:
         if reference.name not in texts:
             if len(texts) >= MAX_IMPORTS:
                 raise Refused("unknown-schema", f"The record's schema refers to more than {MAX_IMPORTS} others.")
-            imported = client.get_version(reference.subject, reference.version, True).schema
+            imported = client.get_version(reference.subject, reference.version, True, form).schema
             texts[reference.name] = imported.schema_str
             references += imported.references or ()
     return texts

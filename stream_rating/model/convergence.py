@@ -7,6 +7,29 @@ from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import BINS, Record
 
 HORIZON = 5000  # matches, after which a match counts 1/e
+_FIRST_MILESTONE = 4
+
+
+@step
+def note_milestone(pool: Record, played: int) -> None:
+    """Keeps the pool's figures each time that its matches have doubled, so that a short row holds its whole life."""
+    if played >= _FIRST_MILESTONE and not played & (played - 1) and pool.recent > 0:
+        at = 0
+        while _FIRST_MILESTONE << at < played:
+            at += 1
+        if at < len(pool.past_sigma):
+            pool.past_log_loss[at] = pool.log_loss / pool.recent
+            pool.past_sigma[at] = pool.sigma_sum / max(pool.players, 1)
+
+
+def life_of(pool: Record) -> list[dict[str, float | None]]:
+    """Its figures at each milestone, oldest first."""
+    figures = enumerate(zip(pool["past_log_loss"].tolist(), pool["past_sigma"].tolist(), strict=True))
+    return [
+        {"matches": _FIRST_MILESTONE << at, "log_loss": loss, "mean_sigma": sigma if sigma > 0 else None}
+        for at, (loss, sigma) in figures
+        if loss
+    ]
 
 
 @step

@@ -121,6 +121,9 @@ POOLS = Declaration(
     newest=Column("f8", -math.inf),  # a match before this time is late
     stray_until=Column("f8", -math.inf),  # dates up to this were strays, so no time has passed since them
     last_forget=Column("f8", -math.inf),  # a match before this time may name a player who has since been forgotten
+    erased_seq=Column("i8"),  # of its latest `forget` or `drop`, without which no history may be served
+    restored_seq=Column("i8"),  # at its latest restore, from where its records may be numbered differently
+    restored_ms=Column("i8"),
     season_start=Column("f8", -math.inf),
     decay_began=Column("f8", -math.inf),  # in days since 1970
     decayed_to=Column("f8", -math.inf),
@@ -151,6 +154,9 @@ POOLS = Declaration(
     draws=Column("f8"),
     evenness=Column("f8"),
     misses=Column(("f8", BINS)),
+    # As they were after 4, 8, 16 and so on matches.
+    past_log_loss=Column(("f4", 24)),
+    past_sigma=Column(("f4", 24)),
 )
 # A term is what a pool learns about one context value, one numeric feature, or one value of a text feature.
 TERMS = Declaration(

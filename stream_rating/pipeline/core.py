@@ -17,7 +17,7 @@ from xxhash import xxh3_64_intdigest
 from stream_rating.contract.errors import Refused, TryAgain, quoted
 from stream_rating.contract.events import Match
 from stream_rating.contract.outcomes import Outcome
-from stream_rating.pipeline import cost
+from stream_rating.pipeline import cost, foreign
 from stream_rating.pipeline.admit import admit
 from stream_rating.pipeline.batch import MatchBatch, from_events
 from stream_rating.pipeline.check import read_event
@@ -80,6 +80,13 @@ class _Waiting(msgspec.Struct, gc=False):
     matches: list[Match] = []
     stamps: list[int] = []
     places: list[int] = []
+    ids: set[str] = set()  # of the first `listed` matches
+    listed: int = 0
+
+    def has(self, match_id: str) -> bool:
+        self.ids.update(match.id for match in self.matches[self.listed :])
+        self.listed = len(self.matches)
+        return match_id in self.ids
 
     def part(self, which: slice) -> "_Waiting":
         return _Waiting(self.matches[which], self.stamps[which], self.places[which])
@@ -135,7 +142,12 @@ class Pipeline:
                     else:
                         spent += cost.LINE
                     pool = known.get(event.pool)
-                    if pool is None and not self.is_ours(event.pool):
+                    if isinstance(event, Match) and event.foreign and (pool or self.is_ours(event.pool)):
+                        event = self._as_it_applies(event, waiting, end_batch)
+                        pool = known.get(event.pool) if event else None
+                    if event is None:
+                        step.repeats.append(place)
+                    elif pool is None and not self.is_ours(event.pool):
                         step.forwards.append((place, event.pool))
                     elif isinstance(event, Match):
                         if pool is None or len(event.teams) > 2 or pool.rule.dense or pool.number in blocks:
@@ -167,6 +179,17 @@ class Pipeline:
         self.registry.terms.left_out.clear()
         step.refusals.sort(key=lambda refused: refused[0])
         return step
+
+    def _as_it_applies(self, match: Match, waiting: _Waiting, end_batch: Callable[[], None]) -> Match | Control | None:
+        """The waiting matches are rated first, unless they can make no difference to that."""
+        assert match.foreign
+        pool = self.registry.by_name.get(match.pool)
+        is_apart = match.foreign.row != "updated" and not waiting.has(match.id)
+        if is_apart and (pool is None or foreign.as_it_applies(self.registry, pool, match) is match):
+            return match
+        end_batch()
+        pool = self.registry.by_name.get(match.pool)
+        return foreign.as_it_applies(self.registry, pool, match) if pool else match
 
     def _prepare_for(self, match: Match, pool: Pool | None, end_batch: Callable[[], None]) -> int:
         """For a match that is not a plain one of a known pool. Returns its cost, beyond its bytes."""

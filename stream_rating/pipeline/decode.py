@@ -19,7 +19,7 @@ from stream_rating.pipeline.controls.base import Control
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-MATCH_FIELDS = frozenset(Match.__struct_fields__)
+MATCH_FIELDS = frozenset(Match.__struct_encode_fields__)
 _MOST_NAMED = 100  # fields that are ignored
 _PLAIN_NAME = re.compile(r'[^"\\\x00-\x1f]{1,256}')  # which msgspec takes for a field's
 _decode_any_match = msgspec.json.Decoder(Match).decode

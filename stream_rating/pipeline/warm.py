@@ -1,7 +1,7 @@
 """Compiles the kernels at start-up, so that the first batch does not wait for numba."""
 
 from stream_rating.contract.rules import RULES
-from stream_rating.contract.settings import Models
+from stream_rating.contract.settings import Model, Models
 from stream_rating.pipeline.balance import balance
 from stream_rating.pipeline.core import Pipeline, Sent
 from stream_rating.pool.board import Board
@@ -24,15 +24,30 @@ _SAMPLES = (
 )
 
 
+_warm: set[tuple[str, bool]] = set()
+
+
+def _kernels_of(model: Model) -> tuple[str, bool]:
+    return model.spec.kernel, model.has_pool_block
+
+
+def is_warm(model: Model) -> bool:
+    return _kernels_of(model) in _warm
+
+
+def warm_model(model: Model) -> None:
+    registry = Registry(Models.of(model))
+    registry.terms.told |= set(LEFT_OUT)  # the samples must draw no warning
+    Pipeline(registry).run(map(Sent, _SAMPLES), lambda outcomes: None)
+    balance(registry, "default", b'{"parties":[1,2]}')
+    Board.of(registry, registry.pools["default"], context={"mode": "a"})
+    _warm.add(_kernels_of(model))
+
+
 def warm_up(models: Models) -> None:
-    for model in {
-        (model.rule, model.has_pool_block): model for model in (models.default, *models.named.values())
-    }.values():
-        registry = Registry(Models.of(model))
-        registry.terms.told |= set(LEFT_OUT)  # the samples must draw no warning
-        Pipeline(registry).run(map(Sent, _SAMPLES), lambda outcomes: None)
-        balance(registry, "default", b'{"parties":[1,2]}')
-        Board.of(registry, registry.pools["default"], context={"mode": "a"})
+    for model in (models.default, *models.named.values()):
+        if not is_warm(model):
+            warm_model(model)
 
 
 if __name__ == "__main__":  # for an image's build

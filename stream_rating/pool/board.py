@@ -1,13 +1,16 @@
 """Leaderboards: a pool's players, sorted, ranked and filtered."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self, get_args
+from itertools import islice
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
 from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.search import all_folded, folded
 from stream_rating.model import parameters, pool_block
 from stream_rating.model.state import DAY_S, SCALE, Array
 from stream_rating.pool.intervals import rank_ranges
@@ -18,6 +21,8 @@ from stream_rating.pool.snapshot import Snapshot, Standing, as_they_are, as_they
 
 CONSERVATIVE_SIGMAS = 2
 _LOOK_UPS_FOR_A_SORT = 200
+MAX_TAG_VALUES = 300
+_MAX_TAGS = 2000
 Order = Literal["points", "rating", "conservative"]
 
 
@@ -176,8 +181,21 @@ class Board:
             tagged = np.fromiter(players.profiles.tagged.get(tag, set()).copy(), np.intp)
             kept &= np.isin(players.slots, tagged, kind="table")
         if view.search:
-            kept &= self._searchable.str.contains(view.search.casefold(), literal=True).to_numpy()
+            kept &= np.strings.find(self._searchable, folded(view.search)) >= 0
         return kept
+
+    @cached_property
+    def tags(self) -> dict[str, list[str]]:
+        """Its players' tags, for a choice among them. A name with over MAX_TAG_VALUES values is left out."""
+        tagged = self.players.profiles.tagged.copy()
+        counts = Counter(name for name, _ in tagged)
+        listed = self.players.slots[self._is_listed]
+        found: dict[str, list[str]] = {}
+        for name, value in islice((tag for tag in sorted(tagged) if counts[tag[0]] <= MAX_TAG_VALUES), _MAX_TAGS):
+            slots = np.fromiter(tagged[name, value].copy(), np.intp)
+            if len(listed) and (listed[listed.searchsorted(slots) % len(listed)] == slots).any():
+                found.setdefault(name, []).append(value)
+        return found
 
     def _in_tier(self, name: str) -> Array:
         tiers = self.players.tiers
@@ -191,10 +209,8 @@ class Board:
         return np.asarray(np.searchsorted(tiers.starts, self.players.points, "right") == tier + 1)
 
     @cached_property
-    def _searchable(self) -> Any:
-        import polars
-
+    def _searchable(self) -> Array:
         players = self.players
-        slots = players.slots.tolist()
-        texts = (f"{players.names[slot] or ''}\0{players.profiles.of(slot).name or ''}" for slot in slots)
-        return polars.Series([text.casefold() for text in texts], dtype=polars.String)
+        profiles = players.profiles
+        texts = [f"{players.names[slot] or ''}\1{profiles.of(slot).name or ''}" for slot in players.slots.tolist()]
+        return np.array(all_folded(texts), np.dtypes.StringDType())

@@ -128,4 +128,5 @@ class Pool:
             "newcomer": {"rating": rating, "sigma": learnt["initial_sigma"] if model.keeps_variance else None},
             "learnt": learnt | {"draw_rate": convergence.draw_rate(self.record)},
             "convergence": convergence.summarise(self.record)._asdict(),
+            "milestones": convergence.life_of(self.record),
         }

@@ -149,6 +149,7 @@ class Cursor(Progress, omit_defaults=False):
     unlisted_from: int | None = 0  # the first slot that the ratings topic may lack
     archives: dict[int, int] = {}  # for those of `replayed` whose offset is an archive's: where that copy starts
     origin: Origin | None = None  # in a backup
+    tables: dict[str, Any] = {}  # in a state file: see files/remembered.py
 
 
 class Envelope(msgspec.Struct):

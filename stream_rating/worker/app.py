@@ -12,7 +12,6 @@ from mode import CrashingSupervisor
 
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError
-from stream_rating.formats.transform import Transform
 from stream_rating.worker import tables
 from stream_rating.worker.kafka.log import KafkaLog
 from stream_rating.worker.kafka.membership import Member
@@ -21,6 +20,7 @@ from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.lifecycle.setup import Following, Retired
 from stream_rating.worker.metrics import Metrics
 from stream_rating.worker.runner import PULSE_S, Batch, ShardRunner, WorkerContext
+from stream_rating.worker.transformer import Transformer
 
 log = logging.getLogger(__name__)
 _CHECK_S = 5
@@ -38,7 +38,7 @@ async def rate_matches(batches: AsyncIterator[Batch], topics: Topics, metrics: M
 
 
 class Worker:
-    def __init__(self, deployment: Deployment, topics: Topics, transform: Transform | None, url: str) -> None:
+    def __init__(self, deployment: Deployment, topics: Topics, transformer: Transformer, url: str) -> None:
         self.deployment, self.topics, self.url = deployment, topics, url
         self.runners: dict[int, ShardRunner] = {}
         self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -61,7 +61,7 @@ class Worker:
         self.metrics.assigned.set_function(self.runners.__len__)
         self.metrics.open.set_function(self._open_shards)
         open_log = partial(KafkaLog, topics)
-        self._context = WorkerContext(topics, self.metrics, transform, open_log, app.confirmed, self._deliver)
+        self._context = WorkerContext(topics, self.metrics, transformer, open_log, app.confirmed, self._deliver)
         self.query_time, SEEN.is_watched = self._context.query_time, True
 
         # The group deals out this topic, whose partition count is ours to keep. Its batches hold every input's records.
@@ -163,6 +163,8 @@ class Worker:
         """Why the worker makes no progress although Kafka answers. An outage does not count: no restart would mend it."""
         if self.successor:
             return None
+        if (self._context.transformer.busy_s or 0) > self.deployment.stuck_after:
+            return "the transform hangs"
         slowest = min([self._in_group_at, *(runner.progressed_at for runner in self.runners.values())])
         if SEEN.denied and time.monotonic() - slowest > 2 * PULSE_S:
             return "cannot authenticate"

@@ -15,8 +15,10 @@ Message = tuple[bytes | None, bytes | None] | tuple[bytes | None, bytes | None, 
 Partition = tuple[str, int]  # a topic, and a partition's number
 Writes = Mapping[Partition, Sequence[Message]]
 RECEIPT = "stream-rating-receipt"  # a header that asks for one. Its value is the receipt's key.
-# A shard's modes: it has no backlog; its backlog has only its own pools; or it is forwarding its backlog in time order.
-LIVE, KEYED, SORTING = "live", "keyed", "sorting"
+LIVE = "live"  # a shard in this mode has no backlog
+KEYED = "keyed"  # its backlog has only its own pools
+SORTING = "sorting"  # it is forwarding its backlog in time order
+AHEAD = "ahead"  # the same, but it has forwarded as far past the horizon as it may
 
 
 class Interrupted(Exception):
@@ -38,6 +40,7 @@ class Fetch(NamedTuple):
     records: dict[Partition, list[Fetched]]
     positions: dict[Partition, int]  # of every input, after those records
     ends: dict[Partition, int]  # as far as they are known
+    held: set[Partition]  # those that have more behind an open transaction
 
 
 class Note(NamedTuple):
@@ -46,10 +49,17 @@ class Note(NamedTuple):
     commit: int = 0
     mode: str = LIVE
     frontier: int = 0  # the timestamp up to which it has dealt with its inputs
+    left_out: int = 0  # a bit for each of its inputs that it has left out of the order
+
+    def leaves_out(self, place: int) -> bool:
+        return bool(self.left_out >> place & 1)
 
 
 class Survey(NamedTuple):
-    """All shards' notes and committed positions, and the inputs' ends as they were just afterwards."""
+    """All shards' notes and committed positions, and the inputs' ends as they were just afterwards.
+
+    An input ends where an open transaction begins. The routed topic does not, since a commit's markers follow its note.
+    """
 
     notes: dict[int, Note]
     positions: dict[Partition, int]

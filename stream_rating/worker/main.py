@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import signal
+from functools import partial
 
 from stream_rating.config import Deployment
 from stream_rating.contract.errors import RatingError, TryAgain
@@ -17,16 +18,19 @@ from stream_rating.worker.http.database import Database
 from stream_rating.worker.kafka.connection import client_options
 from stream_rating.worker.kafka.topics import Topics, topics_of
 from stream_rating.worker.lifecycle.joining import join
+from stream_rating.worker.transformer import Transformer
 
 log = logging.getLogger(__name__)
-_SCHEMA_WAIT_S = 0.02  # for which a fetch may block every shard
+_SCHEMA_WAIT_S = 0.1  # for which a fetch may hold up the other partitions' records
 _REGISTER_AGAIN_S = 5
 
 
 async def run_worker(deployment: Deployment, models: GivenModels) -> None:
     if (deployment.transform or deployment.envelope or deployment.start_at) and not deployment.source:
         raise RatingError("--transform, --envelope and --start-at apply to a --source topic: name it.")
-    options, transform = client_options(deployment), Transform.of(deployment, _SCHEMA_WAIT_S)
+    options = client_options(deployment)
+    transformer = Transformer()
+    await transformer.load(partial(Transform.of, deployment, _SCHEMA_WAIT_S))
     database = Database(deployment) if deployment.secret("database") else None
     socket, url = server.listen(deployment)
     async with topics_of(deployment, options) as topics:
@@ -35,7 +39,7 @@ async def run_worker(deployment: Deployment, models: GivenModels) -> None:
         await join(topics, models)
         warm_up(topics.setup.models)  # before joining the group, which would not wait for a compiler
         gc.freeze()
-        worker = Worker(deployment, topics, transform, url)
+        worker = Worker(deployment, topics, transformer, url)
         for stop in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(stop, worker.end)
         async with server.serving(worker, socket, database):

@@ -9,19 +9,21 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from stream_rating.contract.errors import REASONS, UNREAD, quoted
+from stream_rating.contract.errors import REASONS, UNREAD
 from stream_rating.model import convergence, parameters
 from stream_rating.model.state import LISTED, Array
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.terms import LEFT_OUT
 from stream_rating.worker.kafka.sessions import SEEN
+from stream_rating.worker.log import Partition
 from stream_rating.worker.transaction import Transaction
 
 log = logging.getLogger(__name__)
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 _QUIET_S = 30
 _MANY_SEEDS = 10
@@ -71,6 +73,7 @@ class Metrics(Collector):
         self._pools: dict[int, list[PoolSummary]] = {}
         self._pool_counts: dict[int, int] = {}
         self._lags: dict[int, Mapping[tuple[str, int], int]] = {}
+        self._stalls: dict[int, Mapping[tuple[Partition, str], float]] = {}
         self._look_at: dict[int, float] = {}
         self._delays, self._delay_sum = np.zeros(len(_SECONDS) + 1, np.int64), 0.0
 
@@ -99,7 +102,13 @@ class Metrics(Collector):
         self.history_lag = Gauge(
             _PREFIX + "history_lag_records", "Offsets of the output that the database lacks.", registry=self.registry
         )
-        self._log_failure_at = self._log_wait_at = self._log_seeds_at = 0.0
+        self.history_wrong = Gauge(
+            _PREFIX + "history_wrong", "1 while the database is known to be wrong.", registry=self.registry
+        )
+        self.history_missing = Gauge(
+            _PREFIX + "history_missing_records", "Offsets that expired before they were copied.", registry=self.registry
+        )
+        self._log_failure_at = self._log_seeds_at = 0.0
         self._refused_seeds = 0  # since the log last said so
         for reason in REASONS:
             self._refusals.labels(reason)
@@ -143,9 +152,6 @@ class Metrics(Collector):
             self._refused_seeds = 0
         if step.waits_for:
             self._waits.inc()
-            if time.monotonic() >= self._log_wait_at:
-                self._log_wait_at = time.monotonic() + _QUIET_S
-                log.warning("A shard is waiting, and will try again: %s", quoted(str(step.waits_for), 400))
         if step.taken:
             self._batch.observe(txn.rate_s)
             self._commit.observe(txn.commit_s)
@@ -155,9 +161,16 @@ class Metrics(Collector):
             self._delays += np.bincount(np.searchsorted(_SECONDS, delays), minlength=len(self._delays))
             self._delay_sum += float(delays.sum())
 
-    def look_at(self, shard: int, registry: Registry, lags: Mapping[tuple[str, int], int]) -> None:
+    def look_at(
+        self,
+        shard: int,
+        registry: Registry,
+        lags: Mapping[Partition, int],
+        stalls: Mapping[tuple[Partition, str], float],
+    ) -> None:
         """Copies what a scrape shows of a shard, so that no scrape has to wait for a commit."""
         self._lags[shard] = lags
+        self._stalls[shard] = stalls
         if (now := time.monotonic()) >= self._look_at.get(shard, now):
             pools = registry.state.pools[: len(registry.numbered)]
             matches = np.where(pools["presence"] == LISTED, pools["matches"] - pools["matches_dropped"], -1)
@@ -179,7 +192,7 @@ class Metrics(Collector):
 
     def closed(self, shard: int) -> None:
         """A shard's series end when it leaves, so that a pool which moves is not counted twice."""
-        for by_shard in (self._pools, self._pool_counts, self._lags, self._look_at):
+        for by_shard in (self._pools, self._pool_counts, self._lags, self._stalls, self._look_at):
             by_shard.pop(shard, None)
 
     def collect(self) -> Iterator[Metric]:
@@ -191,6 +204,12 @@ class Metrics(Collector):
             for (topic, partition), records in lags.items():
                 lag.add_metric([topic, str(partition)], records)
         yield lag
+        about = "Time for which a partition with records to read has stood still."
+        stalled = GaugeMetricFamily(_PREFIX + "stall_seconds", about, labels=["topic", "partition", "cause"])
+        stalls = sorted((item for own in self._stalls.values() for item in own.items()), key=lambda item: item[1])
+        for ((topic, partition), cause), seconds in dict(stalls).items():  # the longest that any shard has seen
+            stalled.add_metric([topic, str(partition), cause], seconds)
+        yield stalled
         yield GaugeMetricFamily(_PREFIX + "pools", "Pools on this worker.", sum(self._pool_counts.values()))
         about = "Time for which brokers have asked our connections to pause, under a quota."
         yield CounterMetricFamily(_PREFIX + "throttled_seconds", about, SEEN.throttled_s)

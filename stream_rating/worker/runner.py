@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 from aiokafka import errors
 
-from stream_rating.formats.transform import Transform
 from stream_rating.pool.adoption import warn_of_unused_settings
 from stream_rating.store.shard import Shard
+from stream_rating.worker.compiling import asked_for_by, compile_for
 from stream_rating.worker.intake import Offer, replay
 from stream_rating.worker.intake.inbox import Inbox
 from stream_rating.worker.intake.replay import Replay
@@ -24,6 +24,7 @@ from stream_rating.worker.metrics import Metrics
 from stream_rating.worker.pacing import QueryTime, StepSize
 from stream_rating.worker.ratings_topic import NUDGE
 from stream_rating.worker.transaction import Transaction
+from stream_rating.worker.transformer import Transformer
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,6 @@ PULSE_S = 5
 _NOTE_S = 1  # the longest that a busy shard leaves its group offsets behind
 _REOPEN_S = 1
 _PACE_S = 0.02
-_LONGEST_WAIT_S = 2  # before a record that must wait is tried again
 _NUDGE_S = 6 * 3600
 _OPENING_BYTES = 8 * 2**20  # in one of the commits that open a shard
 
@@ -42,17 +42,11 @@ class WorkerContext:
 
     topics: Topics
     metrics: Metrics
-    transform: Transform | None
+    transformer: Transformer
     open_log: Callable[[int], Log]
     in_group: Callable[[], Awaitable[None]]  # returns once the group has confirmed our assignment
     deliver: Callable[[int, "Batch"], Awaitable[None]]  # to the agent
     query_time: QueryTime = field(default_factory=QueryTime)
-
-    def is_transformed(self, topic: str) -> bool:
-        return topic == self.topics.transformed
-
-    def transform_of(self, record: Fetched) -> Transform | None:
-        return self.transform if self.is_transformed(record.topic) else None
 
 
 @dataclass
@@ -106,7 +100,7 @@ class ShardRunner:
     def __init__(self, partition: int, context: WorkerContext) -> None:
         self.partition, self._context, self._metrics = partition, context, context.metrics
         self.lock, self.query_time = asyncio.Lock(), context.query_time
-        self._step_size, self._pause_s = StepSize(), _PACE_S
+        self._step_size = StepSize()
         self.shard: Shard | None = None
         self.progressed_at = now()
         self._committed_at = self._noted_at = -math.inf
@@ -157,6 +151,7 @@ class ShardRunner:
         shard.is_ours = self._is_ours
         shard.writes_snapshots = True
         shard.adopt(topics.setup.models, strict=False)
+        await compile_for(pool.model for pool in shard.registry.numbered if pool.configured)
         shard.cursor.partitions = topics.shards
         if isinstance(topics.setup.life, Following) and not shard.cursor.replayed:
             replay.begin(shard.cursor, topics.setup.life, self.partition, topics.shards)
@@ -187,7 +182,8 @@ class ShardRunner:
         return home_of(pool, self._context.topics.shards) == self.partition
 
     async def _serve(self, log: Log, shard: Shard, inputs: list[Partition]) -> None:
-        context, cursor, topics = self._context, shard.cursor, self._context.topics
+        cursor = shard.cursor
+        topics = self._context.topics
         if cursor.replaying:
             assert isinstance(topics.setup.life, Following)
             following = Replay(log, cursor, topics, self.partition, topics.setup.life)
@@ -200,7 +196,7 @@ class ShardRunner:
             )
         checked, warn_at = None, math.inf
         while True:
-            inbox = Inbox(log, cursor, topics, self.partition, inputs, context.is_transformed)
+            inbox = Inbox(log, cursor, topics, self.partition, inputs)
             while inputs == topics.read_by(self.partition):
                 if self._is_retired:
                     return
@@ -214,25 +210,39 @@ class ShardRunner:
 
     async def _take_turn(self, log: Log, shard: Shard, intake: Inbox | Replay) -> None:
         """Waits for records, and has the agent commit one transaction if there is a reason to."""
-        topics, mode = self._context.topics, intake.note.mode
+        topics = self._context.topics
+        note = intake.note
         busy = shard.job or (topics.keeps_ratings and shard.cursor.unlisted_from is not None)
         offer = await intake.next(wait_s=0 if busy else 1)
-        offered_at, changed = now(), intake.note.mode != mode or shard.registry.models is not topics.setup.models
+        offered_at = now()
+        models = topics.setup.models
+        budget = self._step_size.budget
+        relayed = None
+        if offer.forward_only and offer.records:
+            relayed = await self._context.transformer.relay(offer.records, topics.transformed, budget)
+        else:
+            await compile_for(asked_for_by(offer.records, models))
+        if shard.registry.models is not models:
+            await compile_for([models.default, *models.named.values()])
+        changed = (
+            intake.note.mode != note.mode
+            or intake.note.left_out != note.left_out
+            or shard.registry.models is not models
+        )
         has_work = bool(offer.records or offer.urgent)
         # A pulse tells an idle owner that it was fenced, keeps its id from expiring, and lets segments roll.
         self._unnoted |= has_work
         noted = (
-            changed or now() >= self._noted_at + (_NOTE_S if self._unnoted else PULSE_S) or (has_work and mode != LIVE)
+            changed
+            or now() >= self._noted_at + (_NOTE_S if self._unnoted else PULSE_S)
+            or (has_work and note.mode != LIVE)
         )
         if has_work or busy or noted:
             async with self.lock:
                 self.shard = None
                 if shard.registry.models is not topics.setup.models:
                     shard.adopt(topics.setup.models, strict=False)
-                relayed_by = self._context.transform_of if offer.forward_only else None
-                txn = Transaction(
-                    shard, self.partition, topics, relayed_by, self._step_size.budget, offer.journal_format, offer.marks
-                )
+                txn = Transaction(shard, self.partition, topics, relayed, budget, offer.journal_format, offer.marks)
                 if topics.has_ratings and self._nudged_in < time.time() // _NUDGE_S:
                     self._nudged_in = time.time() // _NUDGE_S
                     txn.send(topics.ratings, [NUDGE])
@@ -241,13 +251,12 @@ class ShardRunner:
                 await done
                 self._show(shard)  # 4. Only now may queries see it.
             self._step_size.committed(txn.waited_s, bool(shard.job) or txn.step.taken < len(offer.records))
-            self._pause_s = min(2 * self._pause_s, _LONGEST_WAIT_S) if txn.step.waits_for else _PACE_S
             if noted:
                 self._noted_at, self._unnoted = now(), False
         await log.tend(shard.cursor)
-        self._metrics.look_at(self.partition, shard.registry, intake.lags())
+        self._metrics.look_at(self.partition, shard.registry, intake.lags(), intake.waits.seconds())
         # Back-to-back commits of a few records each would keep the broker busy, and so add to the delay.
-        await asyncio.sleep(offered_at + self._pause_s - now())
+        await asyncio.sleep(offered_at + _PACE_S - now())
 
     def _show(self, shard: Shard) -> None:
         self.shard = shard

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.formats.envelopes import hint
-from stream_rating.formats.transform import TransformOf, relay
 from stream_rating.pipeline.core import Step
 from stream_rating.pipeline.encode import encode_outcomes, encode_refusal
 from stream_rating.store import journal, old_journal
@@ -34,19 +33,19 @@ class Transaction:
         shard: Shard,
         partition: int,
         topics: Topics,
-        relayed_by: TransformOf | None = None,
+        relayed: tuple[list[Fetched], Step] | None = None,
         budget: float | None = None,
         journal_format: int = journal.FORMAT,
         marks: list[int] | None = None,
     ) -> None:
-        """With `relayed_by`, it rates nothing: it transforms the records that need it, and forwards every event.
+        """With `relayed`, it rates nothing, and forwards those events.
 
         With `marks`, each record must give the outcome that it gave in the app which this one follows.
         """
         self._shard = shard
         self._partition = partition
         self._topics = topics
-        self._relayed_by = relayed_by
+        self._relayed = relayed
         self._budget = budget
         self._journal_format = journal_format
         self._revision = topics.setup.revision
@@ -81,8 +80,8 @@ class Transaction:
                 firsts.extend(range(len(changes) - len(outcomes), len(changes)))
             continues = outcomes[-1].more
 
-        if self._relayed_by and records:
-            self.records, self.step = relay(records, self._relayed_by, self._budget)
+        if self._relayed:
+            self.records, self.step = self._relayed
         else:
             run = Shard.run if self._journal_format == journal.FORMAT else old_journal.replay
             self.step = run(self._shard, records, emit, self._budget)

@@ -13,12 +13,13 @@ NASTY = "</svg><script>alert(1)</script> $x^$"
 DUELS = list(as_events(Simulation(World(players=30, drift=5), seed=0).play(1200), NASTY, 0))
 DUELS += [{"pool": NASTY, "winner": NASTY, "loser": f"p{n}", "home": 0, "scores": [2, 1]} for n in range(30)]
 RACES = [{"pool": "races", "teams": [[n % 3], [3 + n % 4, {}], [7]], "ranks": [1, 2, 2 + n % 2]} for n in range(40)]
+HIDING = {"type": "profile", "pool": NASTY, "player": "p29", "hidden": True}
 
 
 @pytest.fixture(scope="module")
 def evaluated(tmp_path_factory):
     report = tmp_path_factory.mktemp("report") / "report.html"
-    done = cli("evaluate", "-", "--format", "json", "--report", report, stdin=jsonl(DUELS + RACES))
+    done = cli("evaluate", "-", "--format", "json", "--report", report, stdin=jsonl([*DUELS, *RACES, HIDING]))
     return {(row["pool"], row["rule"]): row for row in json.loads(done.stdout)}, report
 
 
@@ -63,6 +64,9 @@ def test_the_report_is_self_contained_and_names_stay_text(evaluated):
         assert page.locator("h2").all_inner_texts() == [NASTY, "races"]
         assert (page.locator("svg").count(), page.locator("script").count()) == (6, 0)
         assert page.locator("td", has_text=NASTY).count() == 1
+        page.set_viewport_size({"width": 1280, "height": 900})
+        assert page.locator(".wide").evaluate_all("all => all.every(each => each.scrollWidth <= each.clientWidth)")
+        assert "p29" not in page.inner_text("body")
         assert_fits_wide_and_narrow(page, "report")
 
 
@@ -113,6 +117,22 @@ def test_forecasts_as_people_write_them(flag, cells):
     table = "home;away;result;h;d;a\n" + "".join(f"p{n};q;H;{cells}\n" for n in range(4))
     *_, row = json.loads(cli("evaluate", "-", "--no-peers", "--format", "json", flag, stdin=table.encode()).stdout)
     assert row["log_loss"] == pytest.approx(-np.log(0.625))
+
+
+def test_three_outcomes_are_scored_beside_three_odds():
+    table = "home;away;result;h;d;a\n" + "".join(f"p{n};q;{result};2;4;4\n" for n, result in enumerate("HDAHHDAH"))
+    ours, *_, odds = json.loads(
+        cli("evaluate", "-", "--no-peers", "--format", "json", "--odds=h+d+a", stdin=table.encode()).stdout
+    )
+    assert odds["three_way_log_loss"] == pytest.approx(-np.log([0.5, 0.25, 0.25, 0.5]).mean())
+    assert odds["ranked_probability_score"] == pytest.approx(np.mean([0.15625, 0.15625, 0.40625, 0.15625]))
+    assert ours["three_way_log_loss"] > ours["log_loss"]
+
+
+def test_a_race_among_newcomers_gives_its_winner_one_chance_in_as_many():
+    races = [{"teams": [[f"{n}-{seat}"] for seat in range(5)], "ranks": [2, 1, 3, 4, 5]} for n in range(4)]
+    rows = json.loads(cli("evaluate", "-", "--no-peers", "--format", "json", stdin=jsonl(races)).stdout)
+    assert {row["rule"]: row["winner_log_loss"] for row in rows}["Elo"] == pytest.approx(np.log(5))
 
 
 def test_one_chance_above_one_is_refused_and_does_not_make_the_rest_percentages():

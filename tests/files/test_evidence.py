@@ -134,8 +134,7 @@ def test_games_that_are_all_mirrored_count_once_and_a_lone_disagreement_is_refus
         (rows("Club night", "when,us,them,how", "3/4/2024,a,b,1-0", "5/4/2024,b,a,1-0"),
          "['when', 'us', 'them', 'how']", "--column first=us --column second=them --day-first"),
         (log_of(12) + "\n2024-02-01,x,y,1,0", "sides swapped", "--mirrored"),
-        (rows("winner,loser,weight", "a,b,30", "b,a,2"), "Most of the input was refused",
-         "--column count=weight --column weight="),
+        (rows("winner,loser,weight", "a,b,30", "b,a,2"), "Is it a margin", "--column weight="),
     ],
     ids=range(8),
 )  # fmt: skip

@@ -19,7 +19,7 @@ import pytest
 
 from stream_rating import Rater, RatingError
 from stream_rating.contract.line_up import ranks_by
-from stream_rating.contract.settings import Layout
+from stream_rating.contract.settings import Hints
 from stream_rating.files import tables
 from stream_rating.files.read import Reader
 from tests.support import cli, data, jsonl
@@ -94,9 +94,7 @@ def read(tmp_path):
     def events_of(content, **layout):
         (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
         events_of.told, events_of.refused = told, refused = [], []
-        reader = Reader(
-            Layout(**layout), told.append, lambda line, refusal: refused.append((line.line, refusal.reason))
-        )
+        reader = Reader(Hints(**layout), told.append, lambda line, refusal: refused.append((line.line, refusal.reason)))
         events_of.lines = [line for lines in reader.read(str(tmp_path / "file")) for line in lines]
         return [json.loads(line.record) for line in events_of.lines if line.record.startswith(b'{"pool"')]
 
@@ -120,7 +118,7 @@ def test_a_file_saved_another_way_gives_the_same_events(read, way):
         ("2024-03-14", [["René"], ["Ann"]], [0, 4]),
     ]
     assert read(SAVED_AGAIN[way]) == clean
-    assert (len(read.told), read.refused) == (1, [])
+    assert (len(read.told), read.refused) == (4, [])
 
 
 AB, WON, TIED, LOST = {"teams": [["a"], ["b"]]}, {"ranks": [1, 2]}, {"ranks": [1, 1]}, {"ranks": [2, 1]}
@@ -140,6 +138,8 @@ AB, WON, TIED, LOST = {"teams": [["a"], ["b"]]}, {"ranks": [1, 2]}, {"ranks": [1
         ("left,right,winner\na,b,left\na,b,L\na,b,R", [AB | WON, AB | WON, AB | LOST]),
         ("winner1,winner2,loser,result\na,NA,b,D\na,-,b,1/2-1/2", [AB | TIED, AB | TIED]),
         ("game_id,team,opponent,result\n7,a,b,2\n7,b,a,0\n8,a,b,1", [AB | WON, AB | TIED]),
+        ("winner,loser\n8.00,8.5\n8,b", [{"teams": [["8"], ["8.5"]]} | WON, {"teams": [["8"], ["b"]]} | WON]),
+        pytest.param("winner,loser,prompt\na,b," + "x" * 200_000, [AB | WON], id="a long cell"),
         ("Player 1,Player 2,Winner\na,b,B\na,b,Draw\na,b,1\na,b,2", [AB | LOST, AB | TIED, AB | WON, AB | LOST]),
         (
             "White;Black;Result\na;b;1-0\na;b;½-½\na;b;0,5-0,5\na;b;+:-",
@@ -151,7 +151,7 @@ AB, WON, TIED, LOST = {"teams": [["a"], ["b"]]}, {"ranks": [1, 2]}, {"ranks": [1
             "winner1_id,winner2_id,loser1_id,loser2_id,score\n1,2,3,4,6-4 6-4\n1,2,3,4,W/O",
             [{"teams": [["1", "2"], ["3", "4"]]} | WON],
         ),
-        ("race,driver,position\n1,a,1\n2,a,2nd\n1,b,2\n2,b,1\n2,c,DNF", [AB | WON, AB | LOST]),
+        ("race,driver,position\n1,a,1\n2,a,2nd\n1,b,2\n2,b,1\n2,c,DNS", [AB | WON, AB | LOST]),
         ("race,runner,place,time\n1,a,1,9.58\n1,b,2,9.71", [AB | WON]),
         ("team,opponent,score,opponent_score\na,b,2,0\na,b,1,2", [AB | {"scores": [2, 0]}, AB | {"scores": [1, 2]}]),
         ("team,opponent,GF,GA\na,b,2,0", [AB | {"scores": [2, 0]}]),
@@ -191,7 +191,7 @@ def test_pgn(read):
         {"teams": [['Player, "A"'], ["b"]], "home": 0} | TIED,
     ]
     assert [event["time"] for event in events] == ["2024-01-02T10:30:00Z", "2024-03-01T00:00:00Z"]
-    assert "Left out 1 without a result, on lines 12." in read.told[1]
+    assert "Left out 1 without a result, on lines 12." in read.told[-1]
 
 
 def test_ties_in_date_go_by_round_unless_the_order_is_kept(read):
@@ -223,6 +223,7 @@ def test_what_is_wrong_with_a_row_is_told_with_its_line(read):
         (workbook()[:300], "not valid xlsx"),
         (parquet()[:100], "not valid Parquet"),
         ('[{"winner":"a",', "not valid JSON"),
+        ('```json\n[{"winner":"a","loser":"b"}]\n```', "Markdown fence"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -37,7 +37,7 @@ def test_wins_that_may_be_records_so_far_must_be_named(read):  # noqa: F811
     text = rows("p1,p2,wins1,wins2,city", "a,b,3,2,Ely")
     with pytest.raises(RatingError, match="record so far") as error:
         read(text)
-    assert "first_wins" in error.value.__notes__[1]
+    assert "first_wins=NAME" in str(error.value)
     assert tally(read(text, columns=WINS)) == {("a", "b", 1, 2): 3, ("a", "b", 2, 1): 2}
     with pytest.raises(RatingError, match="not enough"):
         read(text, columns={"first_wins": "wins1"})
@@ -59,9 +59,9 @@ def test_a_match_that_is_repeated_for_each_detail_counts_once(read):  # noqa: F8
     assert len(read(text + "\n0,a,b,b,9")) == 28  # so they are votes
 
 
-def test_sides_under_unknown_words_are_suggested_from_their_twin_headings(read):  # noqa: F811
+def test_sides_under_unknown_words_are_suggested_with_their_twin_scores(read):  # noqa: F811
     with pytest.raises(RatingError) as error:
-        read(rows("Gold Crew,Gold Laps,Teal Crew,Teal Laps", "a,3,b,1", "c,2,d,4"))
+        read(rows("Gold Crew,Gold Laps,Teal Crew,Teal Laps", "a,3,b,1", "b,4,a,2", "a,0,b,2"))
     columns = {"first": "Gold Crew", "second": "Teal Crew", "first_score": "Gold Laps", "second_score": "Teal Laps"}
     assert str({"columns": columns}) in error.value.__notes__[1]
 

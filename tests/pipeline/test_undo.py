@@ -2,15 +2,19 @@
 
 import itertools
 import json
+import time
 
 import pytest
 
 from stream_rating import Rater, Refused
 from stream_rating.contract.settings import Models
 from stream_rating.pipeline.controls import refund
+from stream_rating.pipeline.core import Sent
 from stream_rating.pool import images
 from stream_rating.store.regroup import copy_pools
 from stream_rating.store.shard import Shard
+from stream_rating.worker.lifecycle.copying import renumber
+from tests.support import as_bytes
 from tests.support.feeds import GARBAGE, match, mixed
 
 MATCHES = [
@@ -121,3 +125,20 @@ def test_a_profile_merges_its_tags_and_may_come_before_the_first_match():
     rater.rate(type="profile", player="ann", tags={"clan": None, "platform": "pc"})
     rater.rate(winner="ann", loser="bob")
     assert (rater.player("ann").name, rater.player("ann").tags) == ("Ann", {"platform": "pc", "region": "eu"})
+
+
+def test_an_undo_that_was_meant_for_another_epoch_is_refused():
+    def adjust(name):
+        return Sent(as_bytes({"type": "adjust", "id": name, "player": "p1", "by": 5}), 1)
+
+    def undo(seq, stamp_ms, **more):
+        sent = Sent(as_bytes({"type": "undo", "id": f"{seq} {stamp_ms}", "seq": seq, **more}), stamp_ms)
+        return [refusal.reason for _, refusal in shard.run([sent], None).refusals]
+
+    shard = Shard.empty(Models())
+    shard.run([Sent(as_bytes(match(1)), 1), adjust("before")], None)
+    renumber(shard, Models(epoch=2))
+    shard.run([adjust("after")], None)
+    later_ms = int(time.time() * 1000) + 1000
+    assert [undo(3, 1), undo(3, later_ms, epoch=1)] == [["out-of-reach"]] * 2
+    assert [undo(3, later_ms, epoch=2), undo(2, 1)] == [[], []]

@@ -17,10 +17,20 @@ CHART = ROOT / "deploy/helm/stream-rating"
 
 # For each alert: the series of a healthy hour that comes close to firing, and what differs in an hour that fires.
 BUSY_POOL = {"pool_matches_total": "20000+1x60"}
+CRON = 'kube_cronjob_status_last_{}_time:cronjob="ladder-stream-rating"'
 HOURS = {
     "StreamRatingDown": ({"shards": "4x40 stale 4x18"}, {"shards": "4x40 stale"}),
     "StreamRatingShardsClosed": ({"shards": "4x60", "shards_open": "4x56 2x3"}, {"shards_open": "4x40 3x19"}),
     "StreamRatingFallingBehind": ({"lag_records": "900000-1000x60"}, {"lag_records": "0+1000x60"}),
+    "StreamRatingStalled": ({"stall_seconds": "_x58 10 25 stale"}, {"stall_seconds": "_x55 10+60x5"}),
+    "StreamRatingHistoryWrong": (
+        {"history_wrong": "0x60", "history_missing_records": "900x60"},
+        {"history_wrong": "0x58 1x2"},
+    ),
+    "StreamRatingBackupFailed": (
+        {CRON.format("schedule"): "100x60", CRON.format("successful"): "50x40 200x20"},
+        {CRON.format("successful"): "50x60"},
+    ),
     "StreamRatingHistoryBehind": ({"history_lag_records": "900000-1000x60"}, {"history_lag_records": "0+50x60"}),
     "StreamRatingReopening": ({"shard_reopens_total": "0x55 8x4"}, {"shard_reopens_total": "0+1x60"}),
     "StreamRatingRefusals": ({"matches_total": "0+1000x60", "refusals_total": "0+5x60"}, {"refusals_total": "0+20x60"}),
@@ -52,7 +62,8 @@ def test_each_alert(alert, fires, tmp_path):
     series = []
     for written, values in hour.items():
         name, _, label = written.partition(":")
-        series.append({"series": f"stream_rating_{name}{{{selector},{label}}}", "values": values})
+        prefix = "" if name.startswith("kube") else "stream_rating_"
+        series.append({"series": f"{prefix}{name}{{{selector},{label}}}", "values": values})
     raised = [{"exp_labels": labels | rule["labels"], "exp_annotations": rule["annotations"]}] if fires else []
     check = {"eval_time": "60m", "alertname": alert, "exp_alerts": raised}
     test = {
@@ -74,7 +85,7 @@ def test_the_compose_stack_is_valid_and_its_files_exist():
     stack = json.loads(run("docker-compose", "-f", ROOT / "docker/compose.yaml", "config", "--format", "json"))[
         "services"
     ]
-    assert stack.keys() == {"kafka", "worker", "feed", "prometheus", "grafana"}
+    assert stack.keys() == {"kafka", "worker", "worker-2", "feed", "prometheus", "grafana"}
     mounts = [
         mount["source"] for each in stack.values() for mount in each.get("volumes", []) if mount["type"] == "bind"
     ]

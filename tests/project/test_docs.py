@@ -11,7 +11,7 @@ import pytest
 
 from stream_rating.config import Deployment, load
 from stream_rating.contract.errors import REASONS
-from stream_rating.contract.settings import Layout, Model
+from stream_rating.contract.settings import Hints, Model
 from stream_rating.files.roles import ROLES
 from stream_rating.worker.metrics import Metrics
 from tests.support import ROOT, cli
@@ -49,7 +49,7 @@ def test_every_setting_reason_role_metric_and_page_is_listed():
     def missing(page, names):
         return [name for name in names if not re.search(f"`{name}(_total)?`", (ROOT / "docs" / page).read_text())]
 
-    settings = [name.removesuffix("_file") for kind in (Model, Deployment, Layout) for name in kind.model_fields]
+    settings = [name.removesuffix("_file") for kind in (Model, Deployment, Hints) for name in kind.model_fields]
     metrics = [
         each.name.removeprefix("stream_rating_")
         for each in Metrics(1).registry.collect()

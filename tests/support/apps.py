@@ -18,12 +18,17 @@ from tests.support.feeds import mixed
 class Feed:
     """Each pool is on a partition of its own choosing, so most are forwarded. A third of the matches have no id."""
 
-    def __init__(self, app, topic=None, partitions=4):
+    def __init__(self, app, topic=None, partitions=4, undos=True):
+        if topic is None:
+            app.cluster.create(app.matches, partitions, retention_ms=-1)
+        self.undos = undos
         self.app, self.topic, self.partitions = app, topic or app.matches, partitions
         self.values, self.sent, self.producer = mixed(9, POOLS, moderated=True), [], app.cluster.producer()
 
     def send(self, count):
         for pool, value in itertools.islice(self.values, count):
+            if b'"undo"' in value and not self.undos:  # which name a `seq`, and so do not carry over a restore
+                continue
             if len(self.sent) % 3 == 0 and b'"teams"' in value:
                 value = value.replace(b'"id"', b'"other"')
             self.producer.produce(self.topic, value, partition=zlib.crc32(pool.encode()) % self.partitions)
@@ -43,6 +48,12 @@ class Feed:
 
 def documented(heading, app, new, **words):
     return run_documented("operations.md", heading, {"ladder": app, "ladder-2": new}, app.folder, **words)
+
+
+def settings_file(app, **settings):
+    path = app.folder / "settings.toml"
+    path.write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items()))
+    return "--config", path
 
 
 def board_of(app):

@@ -1,10 +1,13 @@
 import os
+import zipfile
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from tests.support import program
+from stream_rating.local.jars import jar_folder
+from tests.support import ROOT, program
 
 _OFFLINE = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
@@ -22,6 +25,24 @@ def opened(url):
         page.goto(url)
         yield page
         assert not faults
+
+
+@cache
+def _axe():
+    with zipfile.ZipFile(next(jar_folder(ROOT / "tests/support/jars/axe.xml").iterdir())) as jar:
+        return jar.read("axe.min.js").decode()
+
+
+def assert_is_accessible(page):
+    page.evaluate(_axe())
+    faults = page.evaluate("axe.run().then(({violations}) => violations.map(each => [each.id, each.nodes[0].html]))")
+    assert faults == []
+
+
+def check_screen(page, name):
+    assert_is_accessible(page)
+    assert_fits_wide_and_narrow(page, name)
+    page.set_viewport_size({"width": 1200, "height": 900})
 
 
 def assert_fits_wide_and_narrow(page, name):

@@ -171,14 +171,20 @@ class MemoryLog:
             if at not in full and (some := broker.records[at][position:end]):
                 fetched[at] = some
                 self._positions[at] += len(some)
-        return Fetch(fetched, dict(self._positions), {at: broker.stable_end(at) for at in self._positions})
+        return Fetch(
+            fetched,
+            dict(self._positions),
+            {at: broker.stable_end(at) for at in self._positions},
+            set(broker.held_at) & set(self._positions),
+        )
 
     async def survey(self):
         topics = self._topics
         notes = dict(self._broker.notes[topics.name])
         positions = dict(self._broker.positions[topics.name])
         partitions = [at for shard in range(topics.shards) for at in topics.read_by(shard)]
-        return Survey(notes, positions, await self._broker.ends(partitions))
+        await self._broker.travel()
+        return Survey(notes, positions, {at: self._broker.stable_end(at) for at in partitions})
 
     async def commit(self, writes, noted=None):
         def note():

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from stream_rating.local.broker import free_port
@@ -36,6 +37,27 @@ class Postgres:
 
     def start(self):
         self._run("pg_ctl", "start", "-l", "log", "-o", f"-p {self._port} -h 127.0.0.1 -k {self._folder}")
+
+    @contextmanager
+    def behind_pgbouncer(self):
+        """Yields a URL on which all clients share one session, a transaction at a time."""
+        port = free_port()
+        Path(self._folder, "users").write_text('"tests" ""\n')
+        Path(self._folder, "pgbouncer.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self._port} pool_size=1\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\n"
+        )
+        command = [
+            shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or need("PgBouncer"),
+            "-q",
+            "pgbouncer.ini",
+        ]
+        with subprocess.Popen(command, user=self._user, cwd=self._folder) as process:
+            try:
+                yield f"postgresql://tests@127.0.0.1:{port}/postgres"
+            finally:
+                process.kill()
 
     def crash(self):
         self._run("pg_ctl", "stop", "-m", "immediate", check=False)

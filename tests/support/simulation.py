@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from stream_rating.contract.settings import stored_models
+from stream_rating.formats.transform import relay
 from stream_rating.worker.app import rate_matches
 from stream_rating.worker.lifecycle.setup import Setup
 from stream_rating.worker.metrics import Metrics
@@ -11,6 +12,16 @@ from stream_rating.worker.runner import ShardRunner, WorkerContext
 from tests.support.memory_log import MemoryLog
 
 METRICS = Metrics(0)
+
+
+class Unthreaded:
+    """Stands for the transformer, since a thread would not follow the simulated clock."""
+
+    def __init__(self, transform):
+        self._transform = transform
+
+    async def relay(self, records, topic, budget):
+        return relay(records, lambda each: self._transform.events_of(each) if each.topic == topic else [each], budget)
 
 
 def topics_with(broker, shards, inputs, models):
@@ -37,7 +48,7 @@ class Owner:
                 await asyncio.sleep(1)
 
         context = WorkerContext(
-            topics, METRICS, transform, partial(log, topics), confirmed, lambda _, batch: queue.put(batch)
+            topics, METRICS, Unthreaded(transform), partial(log, topics), confirmed, lambda _, batch: queue.put(batch)
         )
         self.agent = asyncio.create_task(rate_matches(batches(), topics, METRICS))
         self.runner = ShardRunner(partition, context)

@@ -5,20 +5,22 @@ import pytest
 import sqlalchemy as sql
 
 from stream_rating import Rater
-from stream_rating.worker.history import store, tables
+from stream_rating.worker.history import soundness, store, tables
 from stream_rating.worker.history.reader import PoolHistory
 from tests.support.feeds import match
+
+SOURCE = soundness.Source("changes", "changes", 1, "ours")
 
 
 @pytest.fixture
 def engine(tmp_path):
-    store.stored_positions(engine := tables.connect(f"sqlite:///{tmp_path}/db"), "changes", 1)
+    soundness.prepare(engine := tables.connect(f"sqlite:///{tmp_path}/db"), SOURCE)
     yield engine
     engine.dispose()
 
 
 def keep(engine, events, skip=0, **settings):
-    store.store(engine, "changes", {}, msgspec.to_builtins(Rater(**settings).rate_many(events).outcomes[skip:]))
+    store.store(engine, SOURCE, {}, msgspec.to_builtins(Rater(**settings).rate_many(events).outcomes[skip:]))
 
 
 def test_a_replayed_erasure_leaves_what_the_live_epoch_has_had_since_and_a_new_one_reaches_it(engine):
@@ -49,7 +51,7 @@ def test_history_goes_on_across_a_restore_without_what_the_old_app_wrote_after_t
     keep(engine, [match(1, winner="ann"), match(2, winner="ann")])
     records = msgspec.to_builtins(Rater(epoch=2).rate_many([match(n, winner="ann") for n in (1, 7, 3)]).outcomes[1:])
     records[0] |= {"type": "snapshot", "id": None, "continues": 1, "changes": []}
-    store.store(engine, "changes", {}, records)
+    store.store(engine, SOURCE, {}, records)
     with engine.connect() as database:
         found = PoolHistory(database, "default", 2).changes_of("ann", 10, 0, None)["changes"]
     assert [each["id"] for each in found] == ["m3", "m1"]

@@ -66,7 +66,9 @@ def test_every_schedule_gives_the_plain_runs_output(first):
 def test_a_backlog_spread_over_partitions_is_rated_in_time_order_through_faults(monkeypatch, room):
     monkeypatch.setattr(inbox, "ROUTED_BYTES", room)
     monkeypatch.setattr(inbox, "INPUT_BYTES", room // 10)
-    values = [value for _, value in itertools.islice(mixed(1, POOLS, players=11), 400)]
+    values = [
+        value for _, value in itertools.islice(mixed(1, POOLS, players=11), 400) if b"seed" not in value
+    ]  # seeds go first
     Pipeline(Registry(MODELS)).run(map(Sent, values, itertools.count(1)), (outcomes := []).extend, math.inf)
     changes = [encode_outcome(each) for each in sorted(outcomes, key=lambda each: each.pool)]
     with asyncio.Runner(loop_factory=simulated_loop) as runner:

@@ -41,6 +41,7 @@ backup:
   schedule: "17 3 * * *"
   claimName: ""
   keepDays: 14
+  deadlineSeconds: 1800
   resources:
     requests: {cpu: 500m, memory: 1Gi}
 

@@ -30,6 +30,7 @@ def evaluate(
     result: options.Result = None,
     low_wins: options.LowWins = None,
     mirrored: options.Mirrored = None,
+    non_finishers: options.NonFinishers = None,
     team_separator: options.TeamSeparator = None,
     config: options.Config = None,
     preset: options.Preset = None,

@@ -35,6 +35,7 @@ def predict(
     result: options.Result = None,
     low_wins: options.LowWins = None,
     mirrored: options.Mirrored = None,
+    non_finishers: options.NonFinishers = None,
     team_separator: options.TeamSeparator = None,
     config: options.Config = None,
 ) -> None:

@@ -39,8 +39,12 @@ def rate(
     day_first: options.DayFirst = None,
     keep_order: options.KeepOrder = None,
     result: options.Result = None,
+    repeats: Annotated[
+        str | None, Option(metavar="same|new", help="What rows are that may have been rated into the state before.")
+    ] = None,
     low_wins: options.LowWins = None,
     mirrored: options.Mirrored = None,
+    non_finishers: options.NonFinishers = None,
     team_separator: options.TeamSeparator = None,
     config: options.Config = None,
     preset: options.Preset = None,

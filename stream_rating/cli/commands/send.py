@@ -27,6 +27,7 @@ def send(
     result: options.Result = None,
     low_wins: options.LowWins = None,
     mirrored: options.Mirrored = None,
+    non_finishers: options.NonFinishers = None,
     team_separator: options.TeamSeparator = None,
     config: options.Config = None,
 ) -> None:
@@ -44,6 +45,7 @@ def send(
     settings = settings_of(locals())
     diagnostics.configure(settings.deployment)
     inputs = Inputs(files, settings)
+    inputs.reader.refuses_a_misreading = True
     if dry_run:
         asyncio.run(preview_lines(settings.deployment, iter(inputs), inputs.refuse, all_pools))
     else:

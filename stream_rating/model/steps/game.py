@@ -120,6 +120,7 @@ def line_up(state: State, scratch: Scratch, match: Record, seats: Array, changes
         work.drift = work.widened = work.owed = work.paid = 0.0
         work.keeps = 1.0
         work.by_result = math.nan
+    convergence.note_milestone(pool, match.number - pool.matches_dropped - 1)
     convergence.fade(pool, match.weight)
     return game
 

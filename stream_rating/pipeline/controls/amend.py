@@ -25,7 +25,7 @@ from stream_rating.pool import forgotten, ids, ledger, take_back
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
-_CONTENT = [each for each in fields(Match) if each.name not in Event.__struct_fields__]
+_CONTENT = [each for each in fields(Match) if each.name not in (*Event.__struct_fields__, "foreign")]
 _WithContent: Any = defstruct("WithContent", [(each.name, each.type, None) for each in _CONTENT], bases=(MatchControl,))
 _REVISION = ids.salt_of("revision")
 

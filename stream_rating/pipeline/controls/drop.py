@@ -25,4 +25,5 @@ class Drop(Control):
             registry.erase(pool, slot)
         if not pool.members:
             registry.retire(pool)
+            pool.record["erased_seq"] = pool.seq + 1
         return Effect(resume_at=1 if pool.members else None, fields={"players": players})

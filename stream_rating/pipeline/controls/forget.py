@@ -37,6 +37,7 @@ class Forget(PlayerControl, kw_only=True):
         self.ids = [registry.names[slot] or "", *registry.profiles.of(slot).aliases]
         self.bar_from_earlier_matches(registry, pool, self.ids)
         registry.erase(pool, slot)
+        pool.record["erased_seq"] = pool.seq + 1
         return Effect(fields={"player": self.ids[0]})
 
     def bar_from_earlier_matches(self, registry: Registry, pool: Pool, names: list[str]) -> None:

@@ -22,6 +22,7 @@ TARGET = "<target>"
 
 class Undo(Control, kw_only=True):
     seq: Annotated[int, Meta(ge=1, le=2**53)]
+    epoch: int | None = None
     # Only in the journal. Under other settings a replay may number its records differently, so it goes by this hash.
     target: Hash | None = field(default=None, name=TARGET)
 
@@ -57,12 +58,20 @@ class Undo(Control, kw_only=True):
         rows = registry.undo_log.parts.rows
         places = registry.undo_log.of(pool)
         if self.target is None:
+            self._check_is_of_this_epoch(pool)
             named = places[(rows["seq"][places] <= self.seq) & (self.seq <= rows["last_seq"][places])]
         else:
             named = places[(rows["name"][places] == int(self.target, 16)) & ~rows["undone"][places]]
         if not len(named):
             raise self._not_found(pool)
         return places.compress(rows["mark"][places] == rows["mark"][named[-1]])
+
+    def _check_is_of_this_epoch(self, pool: Pool) -> None:
+        """A restored app reads input that was sent to the old one, whose `seq` would here name another record."""
+        was_sent_before = self.seq > pool.record["restored_seq"] and 0 < self.stamp_ms < pool.record["restored_ms"]
+        if was_sent_before or self.epoch not in (None, pool.model.epoch):
+            message = f"`seq` {self.seq} is of another epoch: send it again with its record's `seq` in epoch {pool.model.epoch}."
+            raise Refused("out-of-reach", message)
 
     def _not_found(self, pool: Pool) -> Refused:
         if self.seq > pool.seq:

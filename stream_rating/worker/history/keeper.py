@@ -7,9 +7,11 @@ import sys
 from asyncio.subprocess import PIPE
 from contextlib import suppress
 
+import msgspec
 from aiokafka import errors
 from pydantic import SecretStr
 
+from stream_rating.worker.history.soundness import Source, Status
 from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.metrics import Metrics
 
@@ -19,27 +21,34 @@ _LOOK_S = 1
 _RESTART_S = 5
 
 
+def source_of(topics: Topics) -> Source:
+    # An app may have the name of an earlier one, or of one on another cluster, whose offsets differ.
+    name = f"{topics.changes}@{topics.setup.instance}" if topics.setup.instance else topics.changes
+    return Source(topics.changes, name, topics.shards, topics.setup.author)
+
+
 async def keep_history(topics: Topics, metrics: Metrics) -> None:
     stored: dict[int, int] = {}
-    await asyncio.gather(_run_writer(topics, stored), _export_lag(topics, metrics, stored))
+    await asyncio.gather(_run_writer(topics, metrics, stored), _export_lag(topics, metrics, stored))
 
 
-async def _run_writer(topics: Topics, stored: dict[int, int]) -> None:
+async def _run_writer(topics: Topics, metrics: Metrics, stored: dict[int, int]) -> None:
     # Through a pipe, since a command line would show the secrets to every user of the machine.
     settings = {
         name: value.get_secret_value() if isinstance(value, SecretStr) else value for name, value in topics.deployment
     }
-    # An app may have the name of an earlier one, or of one on another cluster, whose offsets differ.
-    name = f"{topics.changes}@{topics.setup.instance}" if topics.setup.instance else topics.changes
-    given = json.dumps([settings, topics.changes, name, topics.shards], default=str).encode() + b"\n"
+    given = json.dumps([settings, source_of(topics)], default=str).encode() + b"\n"
     while True:
         process = await asyncio.create_subprocess_exec(*_WRITER, stdin=PIPE, stdout=PIPE)
         assert process.stdin and process.stdout
         try:
             process.stdin.write(given)
             async for line in process.stdout:
-                with suppress(ValueError):  # the user's token function may print too
-                    stored |= {int(part): offset for part, offset in json.loads(line).items()}
+                with suppress(msgspec.DecodeError):  # the user's token function may print too
+                    status = msgspec.json.decode(line, type=Status)
+                    stored |= status.positions
+                    metrics.history_wrong.set(status.fault is not None)
+                    metrics.history_missing.set(status.missed)
         finally:
             with suppress(ProcessLookupError):
                 process.kill()

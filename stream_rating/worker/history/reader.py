@@ -7,6 +7,7 @@ import msgspec
 import sqlalchemy as sql
 
 from stream_rating.contract.outcomes import LINE_FIELDS
+from stream_rating.contract.search import folded
 from stream_rating.worker.history.tables import OPTIONAL, changes, continued, events, hidden, refunds, seasons, undos
 
 MAX_OPPONENTS = 50  # that are named for one change
@@ -41,6 +42,23 @@ class PoolHistory:
         earlier = [(table.c.epoch == epoch) & (table.c.seq < end) for epoch, end in self._earlier.items()]
         return (table.c.pool == self._pool) & sql.or_(table.c.epoch == self._epoch, *earlier)
 
+    def first_seq(self) -> int | None:
+        """One query for each epoch, since that is what the key's index can answer."""
+        for epoch in reversed([self._epoch, *self._earlier]):
+            first = sql.select(sql.func.min(events.c.seq)).where(events.c.pool == self._pool, events.c.epoch == epoch)
+            if (seq := self._database.scalar(first)) is not None:
+                return int(seq)
+        return None
+
+    def awaits(self, seq: int) -> bool:
+        """Whether it has records from before this one, and not this one."""
+        first = self.first_seq()
+        return first is not None and first < seq and not self._records([seq])
+
+    def _is_complete(self) -> bool:
+        first = self.first_seq()
+        return first is None or first == 1 or self._records([first])[first]["type"] == "drop"
+
     def _records(self, seqs: list[int]) -> dict[int, dict[str, Any]]:
         found = self._database.execute(
             sql.select(events.c.seq, events.c.record).where(self._ours(events), events.c.seq.in_(seqs))
@@ -73,6 +91,44 @@ class PoolHistory:
         record, *corrections = self._with_changes([rated[-1], *sorted(later)])
         return record | {"corrections": corrections}
 
+    def _corrections_of(self, matches: list[dict[str, Any]]) -> dict[int, list[dict[str, Any]]]:
+        """By a match's `seq`: its voids, amendments and refunds that were not undone."""
+        ask = self._database.execute
+        seqs = [record["seq"] for record in matches]
+        refunded = sql.select(refunds.c.seq, refunds.c.match_seq).where(
+            self._ours(refunds), refunds.c.match_seq.in_(seqs)
+        )
+        found = [(seq, "refund", match_seq) for seq, match_seq in ask(refunded)]
+        named = sql.select(events.c.seq, events.c.type, events.c.id).where(
+            self._ours(events), events.c.id.in_([record["id"] for record in matches if record["id"]])
+        )
+        latest = {}  # an id may have been used again
+        for seq, kind, match_id in sorted(map(tuple, ask(named))):
+            if kind == "match":
+                latest[match_id] = seq
+            elif kind in ("void", "amend") and match_id in latest:
+                found.append((seq, kind, latest[match_id]))
+        undone = sql.select(undos.c.undone_seq).where(
+            self._ours(undos), undos.c.undone_seq.in_([each[0] for each in found])
+        )
+        taken_back = set(self._database.scalars(undone))
+        corrections = defaultdict(list)
+        for seq, kind, match_seq in sorted(found):
+            if seq not in taken_back:
+                corrections[match_seq].append({"type": kind, "seq": seq})
+        return corrections
+
+    def _corrected_by(self, record: dict[str, Any]) -> list[str]:
+        if record["type"] == "undo":
+            record = self._records([record["undone"]["seq"]]).get(record["undone"]["seq"], record)
+        if record["type"] in ("void", "amend"):
+            return [record["id"]]
+        if record["type"] != "refund":
+            return []
+        return [
+            each["id"] for _, each in sorted(self._records(record["refunded"][:MAX_OPPONENTS]).items()) if each["id"]
+        ]
+
     def changes_of(self, account: str, limit: int, offset: int, before: int | None) -> dict[str, Any]:
         """Newest first. `next` is the `before` of the following page, or None on the last."""
         own = sql.select(changes.c.seq, *_CHANGE).where(self._ours(changes), changes.c.account == account)
@@ -87,6 +143,7 @@ class PoolHistory:
         )
         for seq, team, player in self._database.execute(others.order_by(changes.c.seq, changes.c.line)):
             seats[seq].append((team, player))
+        corrections = self._corrections_of([record for record in records.values() if record["type"] == "match"])
         for line in lines[:limit]:
             record, team = records[line["seq"]], line["team"]
             opponents = [player for side, player in seats[line["seq"]] if side not in (team, None)][:MAX_OPPONENTS]
@@ -97,9 +154,15 @@ class PoolHistory:
                 if team in record.get("forfeits", ()):
                     result = "loss"
                 about |= {"expected": record["expected"][team], "result": result}
+                about |= {"place": 1 + sum(rank < ranks[team] for rank in ranks), "teams": len(ranks)}
+            if own_corrections := corrections.get(line["seq"]):
+                about["corrections"] = own_corrections
+            if corrected := self._corrected_by(record):
+                about["matches"] = corrected
             about |= {"context": record["context"]} if "context" in record else {}
             found.append({name: record[name] for name in ("type", "id", "seq", "time")} | _as_dict(line) | about)
-        return {"player": account, "changes": found, "next": found[-1]["seq"] if len(lines) > limit > 0 else None}
+        page = {"player": account, "changes": found, "next": found[-1]["seq"] if len(lines) > limit > 0 else None}
+        return page if self._is_complete() else page | {"partial": True}
 
     def final_board(
         self, season_id: str, limit: int, offset: int, provisional: bool, search: str
@@ -111,17 +174,17 @@ class PoolHistory:
         columns = (seasons.c[name] for name in ("player", "rating", "sigma", "games", "provisional"))
         ranked = sql.select(*columns, sql.func.rank().over(order_by=seasons.c.rating.desc()).label("rank"))
         board = ranked.where(self._ours(seasons), seasons.c.seq == parts[0], ~is_hidden).subquery()
-        kept: list[sql.ColumnElement[bool]] = []
-        if search:
-            kept.append(board.c.player.icontains(search, autoescape=True))
-        if not provisional:
-            kept.append(~board.c.provisional)
-        page = sql.select(board).where(*kept).order_by(board.c.rank, board.c.player).limit(limit).offset(offset)
-        players = [
-            _as_dict(row) | {"place": place}
-            for place, row in enumerate(self._database.execute(page).mappings(), offset + 1)
-        ]
-        total = self._database.scalar(sql.select(sql.func.count()).select_from(board).where(*kept))
+        rows = sql.select(board).order_by(board.c.rank, board.c.player)
+        rows = rows if provisional else rows.where(~board.c.provisional)
+        if search:  # here, since what a database does with case and accents depends on its locale
+            wanted = folded(search)
+            every = [row for row in self._database.execute(rows).mappings() if wanted in folded(row["player"])]
+            total = len(every)
+            shown = every[offset : offset + limit]
+        else:
+            total = self._database.scalar(sql.select(sql.func.count()).select_from(rows.subquery())) or 0
+            shown = list(self._database.execute(rows.limit(limit).offset(offset)).mappings())
+        players = [_as_dict(row) | {"place": place} for place, row in enumerate(shown, offset + 1)]
         return {
             "pool": self._pool,
             "season": season_id,

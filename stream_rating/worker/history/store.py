@@ -9,15 +9,14 @@ from typing import Any
 import msgspec
 import sqlalchemy as sql
 
-from stream_rating.contract.errors import RatingError
+from stream_rating.worker.history import soundness
+from stream_rating.worker.history.soundness import Source
 from stream_rating.worker.history.tables import (
-    FORMAT,
     OPTIONAL,
     changes,
     continued,
     events,
     hidden,
-    metadata,
     positions,
     refunds,
     seasons,
@@ -34,50 +33,37 @@ class Overtaken(Exception):
     """Another worker's writer has stored these records."""
 
 
-def stored_positions(engine: sql.Engine, topic: str, partitions: int) -> dict[int, int]:
-    """Creates whatever is missing, and returns the next offset of each partition."""
-    metadata.create_all(engine)
-    with engine.begin() as database:
-        rows = database.execute(sql.select(positions)).all()
-        if (found := max((row.format for row in rows), default=FORMAT)) > FORMAT:
-            raise RatingError(f"The database has format {found}, and this release writes {FORMAT}: upgrade it.")
-        if min((row.format for row in rows), default=0) < FORMAT:
-            _add_columns(database)
-            database.execute(positions.update().values(format=FORMAT))
-        stored = {row.part: row.next_offset for row in rows if row.topic == topic}
-        for part in set(range(partitions)) - stored.keys():
-            database.execute(positions.insert().values(topic=topic, part=part, next_offset=0, format=FORMAT))
-    return dict.fromkeys(range(partitions), 0) | stored
-
-
-def _add_columns(database: sql.Connection) -> None:
-    """Each step of it can be taken again, so a kill does no harm."""
-    for table in metadata.tables.values():
-        found = {column["name"] for column in sql.inspect(database).get_columns(table.name)}
-        for column in table.columns:
-            if column.name not in found:
-                declared = sql.schema.CreateColumn(column).compile(database)
-                database.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {declared}")
-
-
-def store(engine: sql.Engine, topic: str, moves: Mapping[int, tuple[int, int]], records: Sequence[Record]) -> None:
+def store(engine: sql.Engine, source: Source, moves: Mapping[int, tuple[int, int]], records: Sequence[Record]) -> None:
     """Stores the records and moves each partition from one offset to another, unless it is no longer at the first."""
     with engine.begin() as database:
         for part, (start, end) in sorted(moves.items()):
             ours = positions.update().where(
-                positions.c.topic == topic, positions.c.part == part, positions.c.next_offset == start
+                positions.c.topic == source.name, positions.c.part == part, positions.c.next_offset == start
             )
             if database.execute(ours.values(next_offset=end)).rowcount != 1:
                 raise Overtaken
-        records = _not_yet_stored(database, records)
-        for plain, some in groupby(records, lambda record: record["type"] in _ONLY_INSERTED):
+        for pool, epoch in {(record["pool"], record["epoch"]) for record in records}:
+            soundness.claim(database, source, pool, epoch)
+        new = _not_yet_stored(database, records)
+        for plain, some in groupby(new, lambda record: record["type"] in _ONLY_INSERTED):
             for group in [list(some)] if plain else ([record] for record in some):
                 if group[0]["type"] == "season":
                     _keep_board(database, group[0])
                 _insert(database, group)
                 _follow(database, group[0])
+        if len(new) < len(records):
+            _forget_again(database, records)
     if any(record["type"] in ("forget", "drop") for record in records):
         _scrub(engine)
+
+
+def _forget_again(database: sql.Connection, records: Sequence[Record]) -> None:
+    """A follower may have stored a `forget` before the other app stored the rows that it is to delete."""
+    for record in records:
+        if record["type"] == "forget":
+            for table in (changes, seasons, hidden):
+                theirs = table.c.account == record["player"], table.c.seq < record["seq"]
+                database.execute(table.delete().where(_of(table, record), *theirs))
 
 
 def erase(engine: sql.Engine, names: Collection[str]) -> None:

@@ -7,9 +7,10 @@ from sqlalchemy import JSON, BigInteger, Boolean, Column, DateTime, Double, Inde
 
 from stream_rating.contract.errors import RatingError
 
-FORMAT = 2  # A later format may add tables and nullable columns, which `store.stored_positions` then makes.
+FORMAT = 2  # A later format may add tables and nullable columns, which `soundness.prepare` then makes.
 OPTIONAL = ("offsets", "surprise", "standing", "why")  # the fields that most lines of the ledger lack
 TIMEOUT_S = 5
+_WRONG_URL = "Give the database as sqlite:///PATH or postgresql://USER@HOST/NAME."
 metadata = sql.MetaData()
 
 
@@ -67,6 +68,7 @@ seasons = Table(
     Column("provisional", Boolean),
     Index("rating_seasons_by_account", "account", "pool", "epoch"),
 )
+authors = Table("rating_authors", metadata, *_key(), Column("author", Text, nullable=False))  # see `Setup.author`
 positions = Table(
     "rating_positions",
     metadata,
@@ -74,34 +76,38 @@ positions = Table(
     Column("part", Integer, primary_key=True),
     Column("next_offset", BigInteger, nullable=False),
     Column("format", Integer, nullable=False),
+    Column("missed", BigInteger),  # offsets that had expired before they were read
+    Column("fault", Text),  # why the copy is wrong
 )
 
 
 def connect(url: str, statement_s: int = 0) -> sql.Engine:
     """Opens nothing yet. No error shows the URL, which may hold a password."""
-    try:
-        parsed = sql.make_url(url)
-    except (sql.exc.ArgumentError, ValueError):
-        parsed = None
-    if parsed and parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
-        engine = sql.create_engine(parsed, hide_parameters=True, connect_args={"timeout": TIMEOUT_S})
+    scheme, _, rest = url.partition("://")
+    if scheme == "sqlite" and rest.startswith("/") and rest not in ("/", "/:memory:"):
+        engine = sql.create_engine(url, hide_parameters=True, connect_args={"timeout": TIMEOUT_S})
         sql.event.listen(engine, "connect", _prepare_sqlite)
         return engine
-    if parsed is None or parsed.get_backend_name() not in ("postgresql", "postgres"):
-        raise RatingError("Give the database as sqlite:///PATH or postgresql://USER@HOST/NAME.")
-    try:  # with no prepared statements, whose plans would date from when the tables were small
-        engine = sql.create_engine(
-            parsed.set(drivername="postgresql+psycopg"), hide_parameters=True, pool_pre_ping=True,
-            connect_args={"connect_timeout": TIMEOUT_S, "tcp_user_timeout": 30_000, "prepare_threshold": None},
-        )  # fmt: skip
+    if scheme.partition("+")[0] not in ("postgresql", "postgres"):
+        raise RatingError(_WRONG_URL)
+    try:
+        import psycopg
     except ImportError:
         raise RatingError("PostgreSQL needs the extra, as in pip install '.[postgres]'.") from None
+    try:
+        given = psycopg.conninfo.conninfo_to_dict(f"postgresql://{rest}")  # by libpq, which takes several hosts
+    except psycopg.Error:
+        raise RatingError(_WRONG_URL) from None
+    # With no prepared statements, whose plans would date from when the tables were small.
+    options = {"connect_timeout": TIMEOUT_S, "tcp_user_timeout": 30_000, "prepare_threshold": None} | given
+    engine = sql.create_engine("postgresql+psycopg://", hide_parameters=True, pool_pre_ping=True, connect_args=options)
 
-    @sql.event.listens_for(engine, "connect")
-    def limit_waits(connection: Any, _: object) -> None:
-        # A frozen writer must not keep its locks from the writers of other workers.
-        connection.execute(f"SET idle_in_transaction_session_timeout = '30s'; SET statement_timeout = '{statement_s}s'")
-        connection.commit()
+    @sql.event.listens_for(engine, "begin")
+    def limit_waits(database: sql.Connection) -> None:
+        """A frozen writer must not keep its locks. LOCAL, since a pooler lends the session to others."""
+        database.exec_driver_sql(
+            f"SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL statement_timeout = '{statement_s}s'"
+        )
 
     return engine
 

@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 from aiokafka import errors
 
-from stream_rating.contract.errors import Refused, quoted
+from stream_rating.contract.errors import RatingError, Refused, quoted
 from stream_rating.pipeline.check import read_event
 from stream_rating.pipeline.encode import encode_outcome, encode_refusal
 from stream_rating.pipeline.preview import first_record
@@ -15,6 +15,7 @@ from stream_rating.worker.http.queries import POOL, Queries
 from stream_rating.worker.http.requests import Posting, named, parameters, reply
 from stream_rating.worker.kafka.send import Sender
 from stream_rating.worker.lifecycle.setup import Following
+from stream_rating.worker.log import Interrupted
 from stream_rating.worker.runner import ShardRunner
 from stream_rating.worker.tables import Unavailable, committed
 from stream_rating.worker.transaction import REPEAT
@@ -44,7 +45,7 @@ async def post_event(sender: Sender | None, queries: Queries, request: web.Reque
     try:
         async with asyncio.timeout(_WAIT_S):
             receipt = await (await sender.send([(pool, value)]))[0]
-    except (TimeoutError, errors.KafkaError):
+    except (OSError, Interrupted, RatingError, errors.KafkaError):
         return reply({"error": "The event may yet be rated. If it has an `id`, it is safe to send again."}, 504)
     return reply(receipt, 422 if receipt.startswith(b'{"v":1,"reason"') else 200)
 

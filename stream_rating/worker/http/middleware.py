@@ -29,7 +29,8 @@ def guard(worker: Worker) -> Middleware:
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not request.path.startswith("/v1"):
             return await handler(request)
-        given = request.headers.get("Authorization", "").encode(errors="replace")
+        scheme, _, credentials = request.headers.get("Authorization", "").partition(" ")
+        given = f"{scheme.title()} {credentials.lstrip()}".encode(errors="replace")
         token = (write_token if request.match_info.route.name == WRITING else read_token).value
         # A browser's preflight never has the token, and gets no data.
         if token and request.method != "OPTIONS" and not hmac.compare_digest(given, f"Bearer {token}".encode()):

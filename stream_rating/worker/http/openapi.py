@@ -50,6 +50,7 @@ def document() -> bytes:
         {
             "openapi": "3.1.0",
             "info": {"title": "stream-rating", "version": version("stream-rating")},
+            "servers": [{"url": "."}],  # beside this document, so that a proxy's path prefix counts
             "security": [{}, {"token": []}],
             "paths": paths,
             "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},

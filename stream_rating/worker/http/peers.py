@@ -49,8 +49,9 @@ class Peers:
         }
         there = URL(url + request.rel_url.raw_path_qs, encoded=True)
         try:
+            method = "GET" if request.method == "HEAD" else request.method  # its headers depend on the body
             asked = self._session.request(
-                request.method, there, data=await request.read(), headers=headers, allow_redirects=False
+                method, there, data=await request.read(), headers=headers, allow_redirects=False
             )
             async with asked as answer:
                 if answer.status >= 500 or answer.content_type != "application/json":

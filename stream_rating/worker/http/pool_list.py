@@ -6,6 +6,7 @@ from typing import Any
 
 from aiohttp import web
 
+from stream_rating.contract.search import folded
 from stream_rating.worker.app import Worker
 from stream_rating.worker.http.peers import Peers
 from stream_rating.worker.http.requests import PoolsPage, parameters, reply
@@ -18,11 +19,11 @@ _AT_ONCE = 500  # pools that are outlined in one turn
 
 async def list_pools(worker: Worker, peers: Peers, request: web.Request) -> web.Response:
     page, runners, names = parameters(request, PoolsPage), dict(worker.runners), dict[int, list[str]]()
-    search, end = page.search.casefold(), page.offset + page.limit
+    search, end = folded(page.search), page.offset + page.limit
     for shard, runner in runners.items():
         async with committed(runner) as registry:
             every = registry.pool_names()
-            names[shard] = [name for name in every if search in name.casefold()] if search else every
+            names[shard] = [name for name in every if search in folded(name)] if search else every
     if peers.is_forwarded(request):
         shares = {
             str(at): {"total": len(own), "pools": await _outlines(runners[at], own[:end])} for at, own in names.items()

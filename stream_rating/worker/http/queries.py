@@ -24,11 +24,13 @@ from stream_rating.pool.seasons import Season
 from stream_rating.pool.snapshot import as_they_are, numbers_of
 from stream_rating.pool.terms import terms_of, unseen
 from stream_rating.worker.app import Worker
+from stream_rating.worker.history.keeper import source_of
+from stream_rating.worker.history.soundness import Source
 from stream_rating.worker.http.boards import Boards
 from stream_rating.worker.http.database import Database
 from stream_rating.worker.http.peers import Peers
 from stream_rating.worker.http.pool_list import list_pools
-from stream_rating.worker.http.replies import Leaderboard, Placed, Player, PlayerInPool, Players, Seasons
+from stream_rating.worker.http.replies import Leaderboard, Placed, Player, PlayerInPool, Players, Seasons, Tags
 from stream_rating.worker.http.requests import (
     MAX_ROWS,
     BoardPage,
@@ -74,6 +76,7 @@ class Queries:
             web.post(POOL + "/players", self._at_home(self._players)),
             web.get(POOL + "/leaderboard", self._at_home(self._leaderboard)),
             web.get(POOL + "/seasons", self._at_home(self._seasons)),
+            web.get(POOL + "/tags", self._at_home(self._tags)),
             web.get(POOL + "/next_pairs", self._at_home(self._next_pairs)),
             web.post(POOL + "/predict", self._at_home(self._predict)),
             web.post(POOL + "/balance", self._at_home(self._balance)),
@@ -98,6 +101,10 @@ class Queries:
         if self._given_database is None:
             raise web.HTTPNotFound(text="This app keeps no history: start its workers with --database URL.")
         return self._given_database
+
+    @property
+    def _source(self) -> Source:
+        return source_of(self._worker.topics)
 
     async def _everywhere(self, request: web.Request) -> web.Response:
         player, ours = named(request, "player"), dict[int, Any]()
@@ -124,6 +131,13 @@ class Queries:
     async def _seasons(self, _: web.Request, runner: ShardRunner, name: str) -> object:
         async with committed(runner) as registry:
             return Seasons(registry.seasons.listed(_pool(registry.pools, name)))
+
+    async def _tags(self, _: web.Request, runner: ShardRunner, name: str) -> object:
+        async with committed(runner) as registry:
+            pool = _pool(registry.pools, name)
+            seq = pool.seq
+        board = await self._boards.of(runner, pool, seq)
+        return Tags(await self._boards.aside(lambda: board.tags))
 
     async def _predict(self, request: web.Request, runner: ShardRunner, name: str) -> object:
         body = await request.read()
@@ -194,14 +208,14 @@ class Queries:
                 raise _no_player(name, player)
             account = registry.names[slot] or ""
         return await database.ask(
-            pool, lambda history: history.changes_of(account, page.limit, page.offset, page.before)
+            self._source, pool, lambda history: history.changes_of(account, page.limit, page.offset, page.before)
         )
 
     async def _match(self, request: web.Request, runner: ShardRunner, name: str) -> object:
         database, match_id = self._database, named(request, "match")
         async with committed(runner) as registry:
             pool = _pool(registry.pools, name)
-        if not (found := await database.ask(pool, lambda history: history.match(match_id))):
+        if not (found := await database.ask(self._source, pool, lambda history: history.match(match_id))):
             raise web.HTTPNotFound(
                 text=f"The history of pool {quoted(name)} has no match {quoted(match_id)}, or not yet."
             )
@@ -236,7 +250,16 @@ class Queries:
             standings = enumerate(board.standings(rows[offset : offset + page.limit]), offset + 1)
             players = [Placed(place=place, **asdict(each)) for place, each in standings]
             return msgspec.to_builtins(
-                Leaderboard(name, board.seq, len(rows), offset, players, closing.id if closing else None, never_seen)
+                Leaderboard(
+                    name,
+                    board.seq,
+                    len(rows),
+                    offset,
+                    players,
+                    board.ranked,
+                    closing.id if closing else None,
+                    never_seen,
+                )
             )
 
         return await self._boards.aside(read)
@@ -244,7 +267,7 @@ class Queries:
     async def _archived_board(self, pool: Pool, page: BoardPage, season: str) -> object:
         """A board that is older than `seasons_kept`, or than the state's format."""
         asked = (season, page.limit, page.offset, page.provisional, page.search)
-        if not (board := await self._database.ask(pool, lambda history: history.final_board(*asked))):
+        if not (board := await self._database.ask(self._source, pool, lambda history: history.final_board(*asked))):
             raise web.HTTPNotFound(
                 text=f"The history of pool {quoted(pool.name)} has no season {quoted(season)}, or not yet."
             )

@@ -34,6 +34,7 @@ class Description(Outline):
     newcomer: dict[str, float | None]
     learnt: dict[str, float | None]
     convergence: dict[str, float | None]
+    milestones: list[dict[str, float | None]]
     effects: list[dict[str, Any]]
     contexts: list[dict[str, Any]]
     performance: dict[str, float] | None
@@ -43,6 +44,10 @@ class Description(Outline):
 
 class Seasons(Struct):
     seasons: list[ListedSeason]
+
+
+class Tags(Struct):
+    tags: dict[str, list[str]]
 
 
 class Player(Standing, omit_defaults=True):
@@ -87,6 +92,7 @@ class _Page(Struct):
 
 class Leaderboard(_Page, omit_defaults=True):
     players: list[Placed]
+    ranked: int  # how many players `rank` is among
     season: str | None = None  # the one that closed this board
     unseen: list[str] = field(default_factory=list)
 
@@ -106,13 +112,18 @@ class PastChange(Change, kw_only=True):
     opponents: list[str]
     expected: float | None
     result: Literal["win", "draw", "loss"] | None
+    place: int | None = None  # of their team, among
+    teams: int | None = None  # so many
     context: dict[str, str] | None = None
+    corrections: list[dict[str, Any]] = field(default_factory=list)  # the `type` and `seq` of those that stand
+    matches: list[str] = field(default_factory=list)  # the ids of those that this corrects
 
 
 class History(Struct):
     player: str
     changes: list[PastChange]
     next: int | None
+    partial: bool = False  # the database lacks the pool's earliest records
 
 
 class PastMatch(Outcome, kw_only=True):

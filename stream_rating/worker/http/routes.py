@@ -19,6 +19,7 @@ from stream_rating.worker.http.replies import (
     Pools,
     Repeat,
     Seasons,
+    Tags,
 )
 from stream_rating.worker.http.requests import (
     BoardPage,
@@ -50,6 +51,7 @@ ROUTES = {
     _POOL + "/players": Route("Get players", (Players,), InContext, (Names,)),
     _POOL + "/leaderboard": Route("Get a leaderboard", (Leaderboard, FinalBoard), BoardPage),
     _POOL + "/seasons": Route("List seasons", (Seasons,)),
+    _POOL + "/tags": Route("List tags", (Tags,)),
     _POOL + "/next_pairs": Route("Choose pairs to compare", (NextPairs,), PairsQuestion),
     _POOL + "/predict": Route("Predict", (Prediction, list[Prediction]), InContext, (Match, list[Match])),
     _POOL + "/balance": Route("Balance teams", (Balance,), InContext, (BalanceQuestion,)),

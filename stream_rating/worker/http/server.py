@@ -24,11 +24,8 @@ from stream_rating.worker.kafka.send import sending
 DEFAULT_PORT = 6066
 _MAX_BODY = 2**19
 _PEER_S = 10
-_PAGE = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "views", "dom", "chart")},
-}
+_PAGE = Path(__file__).parent / "page"
+_KINDS = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
 
 
@@ -90,7 +87,7 @@ async def serving(worker: Worker, server: socket.socket, database: Database | No
         queries = Queries(worker, Peers(worker, session), database)
         app.router.add_post(events.ROUTE, partial(events.post_event, sender, queries), name=middleware.WRITING)
         app.add_routes([web.get("/metrics", metrics), web.get("/healthz", healthz), web.get("/readyz", readyz)])
-        app.add_routes(_page(path, file, kind) for path, (file, kind) in _PAGE.items())
+        app.add_routes(_page(file) for file in _PAGE.rglob("*") if file.suffix in _KINDS)
         app.add_routes(queries.routes())
         app.router.add_get("/openapi.json", describe)
         if worker.deployment.http_origins:
@@ -104,8 +101,10 @@ async def serving(worker: Worker, server: socket.socket, database: Database | No
             await runner.cleanup()
 
 
-def _page(path: str, file: str, kind: str) -> web.RouteDef:
-    text = (Path(__file__).parent / "page" / file).read_text("utf-8")
+def _page(file: Path) -> web.RouteDef:
+    text = file.read_text("utf-8")
+    kind = _KINDS[file.suffix]
+    path = "/" + file.relative_to(_PAGE).as_posix().removesuffix("index.html")
 
     async def show(_: web.Request) -> web.Response:
         return web.Response(text=text, content_type=kind, headers={"Content-Security-Policy": _POLICY})

@@ -10,6 +10,7 @@ from stream_rating.store import journal
 from stream_rating.store.schema import Cursor, Damaged
 from stream_rating.worker.intake import Offer
 from stream_rating.worker.intake.queues import MERGED_AT_ONCE
+from stream_rating.worker.intake.waits import Waits
 from stream_rating.worker.kafka.topics import Topics, home_of
 from stream_rating.worker.lifecycle.setup import Following, TakingOver, has_a_hole, has_parted
 from stream_rating.worker.log import SORTING, Fetched, Log, Note, Partition, now
@@ -39,6 +40,7 @@ class Replay:
         self._ends: dict[int, int] = {}
         self._drained: dict[int, int] = {}  # up to where each holds nothing more
         self._looked_at = -math.inf
+        self.waits = Waits(shard)  # it has none, since a journal has one order
 
     @property
     def note(self) -> Note:

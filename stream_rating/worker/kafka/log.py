@@ -84,14 +84,19 @@ class KafkaLog:
         for at, (offset, text) in offsets.items():
             if text and text.startswith(_MARK):
                 commit, *rest = text.removeprefix(_MARK).split()  # under format 1, a note had only the commit
-                note = Note(int(commit), rest[0], int(rest[1])) if rest else Note(int(commit))
+                note = Note(int(commit), rest[0], *map(int, rest[1:])) if rest else Note(int(commit))
                 shard, positions[at] = at.partition % self._topics.shards, offset
                 notes[shard] = max(note, notes.get(shard, note))
         return notes, positions
 
     async def survey(self) -> Survey:
         partitions = [at for shard in range(self._topics.shards) for at in self._topics.read_by(shard)]
-        return Survey(*await self._group_offsets(partitions), await self._topics.offsets.ends(partitions))
+        notes, positions = await self._group_offsets(partitions)
+        offsets = self._topics.offsets
+        ends, routed = await asyncio.gather(
+            offsets.stable_ends(partitions), offsets.ends([(self._topics.routed, self._partition)])
+        )
+        return Survey(notes, positions, ends | routed)
 
     async def seek(self, cursor: Cursor) -> list[Partition]:
         """Moves to the cursor, which is the truth: group offsets are only for lag tools and for other shards."""
@@ -142,7 +147,8 @@ class KafkaLog:
                 "If the topic was made anew, back up, and restore with --resume-at."
             ) from None
         ends = {at: reader.last_stable_offset(at) or self._first_ends[at] for at in self._inputs}
-        return Fetch(fetched, {at: await reader.position(at) for at in self._inputs}, ends)
+        held = {at for at in self._inputs if (reader.highwater(at) or 0) > ends[at]}
+        return Fetch(fetched, {at: await reader.position(at) for at in self._inputs}, ends, held)
 
     async def read(self, at: Partition, offset: int, end: int) -> list[Fetched]:
         if self._journal_reader is None:

@@ -67,6 +67,16 @@ class Offsets(Reader):
 
     def __init__(self, options: Mapping[str, Any]) -> None:
         super().__init__(options, isolation="read_uncommitted")
+        self._of_committed = Reader(options)
+
+    async def open(self) -> None:
+        await asyncio.gather(super().open(), self._of_committed.open())
+
+    async def discard(self) -> None:
+        await asyncio.gather(super().discard(), self._of_committed.discard())
+
+    async def stable_ends(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        return dict(await self._of_committed.end_offsets([TopicPartition(*at) for at in partitions]))
 
     async def ends(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """The high watermarks, which open transactions do not hold back."""

@@ -15,8 +15,10 @@ from stream_rating.worker.log import RECEIPT, Message, Partition
 
 
 class Sender:
-    def __init__(self, topics: Topics, writer: Writer) -> None:
-        self.topics, self._writer = topics, writer
+    def __init__(self, topics: Topics) -> None:
+        self.topics = topics
+        self._writer: Writer | None = None
+        self._opening = asyncio.Lock()
         self._name = f"{topics.receipts}/{uuid.uuid4().hex}"  # so that an app which goes on from this one answers here
         self._numbers = itertools.count()
         self._awaited: dict[bytes, asyncio.Future[bytes]] = {}
@@ -32,13 +34,38 @@ class Sender:
                 receipts.append(receipt := self._awaited.setdefault(key, asyncio.get_running_loop().create_future()))
                 receipt.add_done_callback(lambda _, key=key: self._awaited.pop(key))  # type: ignore[misc]
             writes[topic, home_of(pool, self.topics.counts[topic])].append((pool.encode(), value, headers))
+        writer = None
         try:
-            await asyncio.wait_for(self._writer.write(writes), TRANSACTION_S)
-        except BaseException:
+            writer = await self.open()
+            await asyncio.wait_for(writer.write(writes), TRANSACTION_S)
+        except BaseException as error:
             for receipt in receipts:
                 receipt.cancel()
+            if isinstance(error, Exception) and writer is self._writer:
+                await (
+                    self.close()
+                )  # a batch that failed has used up sequence numbers, so the broker would refuse the next
             raise
         return receipts
+
+    async def open(self) -> Writer:
+        async with self._opening:
+            if self._writer is None:
+                await self.topics.read_configs([self.topics.matches])
+                writer = Writer(self.topics.options, self.topics.limits, None)
+                try:
+                    await writer.open()
+                except BaseException:
+                    await writer.discard()
+                    raise
+                self._writer = writer
+            return self._writer
+
+    async def close(self) -> None:
+        writer = self._writer
+        self._writer = None
+        if writer:
+            await writer.discard()
 
     async def listen(self, reader: Reader) -> None:
         while True:
@@ -50,10 +77,9 @@ class Sender:
 @asynccontextmanager
 async def sending(topics: Topics, with_receipts: bool) -> AsyncIterator[Sender]:
     async with AsyncExitStack() as stack:
-        await topics.read_configs([topics.matches])
-        stack.push_async_callback((writer := Writer(topics.options, topics.limits, None)).discard)
-        await writer.open()
-        sender = Sender(topics, writer)
+        sender = Sender(topics)
+        stack.push_async_callback(sender.close)
+        await sender.open()
         if with_receipts:
             stack.push_async_callback((reader := Reader(topics.options)).discard)
             await reader.open()

@@ -1,5 +1,6 @@
 """An app's whole state, read from its changelogs at a cut, or written to those of a new app."""
 
+import time
 from collections import defaultdict
 
 from stream_rating.contract.errors import RatingError
@@ -70,6 +71,7 @@ def renumber(whole: Shard, models: Models) -> None:
         for pool in registry.numbered:
             if pool.is_listed:
                 registry.pool_rows.write(pool.number, unpublished=True, earlier_epoch=pool.model.epoch)
+                registry.pool_rows.write(pool.number, restored_seq=pool.seq, restored_ms=int(time.time() * 1000))
             registry.change_settings(
                 pool, pool.model.model_copy(update={"epoch": models.default.epoch}), pool.configured
             )

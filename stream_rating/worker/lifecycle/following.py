@@ -64,6 +64,7 @@ async def begin_following(topics: Topics, writer: SetupWriter, app: str, given: 
         firsts = [0] * old.shards
         above = epochs.highest_in(base)
     if is_mirror:
+        setup.origin = old.setup.author
         await epochs.register(topics, setup, above)
     else:
         models = epochs.renumbered(models, await epochs.claim_new(topics, setup, above, asked))

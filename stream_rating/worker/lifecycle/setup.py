@@ -80,6 +80,7 @@ class Setup(Struct, dict=True):
     settings: StoredModels
     life: Life = msgspec.field(default_factory=Live)
     instance: str = ""  # random, to tell it from any earlier app of the same name
+    origin: str | None = None  # the instance whose epoch it shares, if that is another
     # How often its settings or its release have changed, which its journal cannot replay.
     revision: int = 0
     release: str = ""
@@ -98,6 +99,11 @@ class Setup(Struct, dict=True):
     @cached_property
     def models(self) -> Models:
         return as_models(self.settings)
+
+    @property
+    def author(self) -> str:
+        """The same for all apps that write the same records."""
+        return self.instance if self.origin is None else self.origin
 
     def encode(self) -> bytes:
         return bytes([FORMAT]) + (sealed(KEY, compressed(self))[1] or b"")
@@ -134,6 +140,7 @@ class _Format1(Struct):
             self.settings,
             life,
             instance=(self.restored or "")[:12],
+            origin="",
             revision=1,
             inputs=self.inputs or [],
             transformed=self.transformed,

@@ -43,7 +43,7 @@ def test_an_erased_name_is_gone_and_a_follower_gives_everyone_else_the_same_rati
 
     new.start("--rebuild-from", app.name).ready()
     app.send([as_bytes(match(500, pool)) for pool in "abc"], partition=0)
-    until(lambda: len(board := board_of(new)) == len(others) + 6 and board == board_of(app))
+    until(lambda: len(board := board_of(new)) == len(others) + 3 and board == board_of(app))
     published = [each.value() for each in new.cluster.read(new.changes)]
     assert sum(json.loads(each)["type"] == "match" for each in published) == 123
     assert not any(name in b"".join([*published, journalled(new)]) for name in NAMES)

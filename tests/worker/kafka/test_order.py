@@ -28,7 +28,9 @@ def spread(app, topic, values, start=0):
 def test_a_backlog_over_six_partitions_gives_what_rate_gives(app, workers):
     app.cluster.create(source := f"games-{app.name}", 6, retention_ms=-1)
     app.cluster.create(app.matches, 4, retention_ms=-1)
-    values = [value for _, value in itertools.islice(mixed(8, POOLS[:5]), 36_000)]
+    values = [
+        value for _, value in itertools.islice(mixed(8, POOLS[:5]), 36_000) if b"seed" not in value
+    ]  # seeds go first
     spread(app, source, values[:30_000])
     started = [app.start("--source", source) for _ in range(workers)]
     assert_equals_rate(app, values[:30_000])

@@ -1,6 +1,7 @@
 import itertools
 import json
 import math
+import re
 import subprocess
 import threading
 import urllib.parse
@@ -13,24 +14,33 @@ from tests.support.chaos import POOLS
 from tests.support.cluster import share_out
 from tests.support.feeds import mixed
 
+DASHBOARDS = [json.loads(path.read_text()) for path in (ROOT / "deploy/grafana/dashboards").iterdir()]
+
+
+def filled_in(query):
+    chosen = {"$namespace": "games", "$job": "ratings", "$pool": ".*", "$__rate_interval": "20s"}
+    return re.sub(r"\$\w+", lambda found: chosen[found[0]], query)
+
 
 def dashboard_queries():
-    for path in (ROOT / "deploy/grafana/dashboards").iterdir():
-        for panel in json.loads(path.read_text())["panels"]:
-            for target in panel["targets"]:
-                yield (
-                    target["expr"]
-                    .replace("$namespace", "")
-                    .replace("$job", "ratings")
-                    .replace("$pool", ".*")
-                    .replace("$__rate_interval", "20s")
-                )
+    """Each panel's, and for each variable one that counts its values."""
+    for dashboard in DASHBOARDS:
+        for panel in dashboard["panels"]:
+            yield from (filled_in(target["expr"]) for target in panel["targets"])
+        for variable in dashboard["templating"]["list"]:
+            if variable["type"] == "query":
+                series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", filled_in(variable["query"])).groups()
+                yield f'count(label_replace({series}, "job", "found", "{label}", ".+") unless on (job) up)'
 
 
 @contextmanager
 def prometheus(folder, workers):
     targets, address = [f"127.0.0.1:{worker.port}" for worker in workers], f"127.0.0.1:{free_port()}"
-    job = {"job_name": "ratings", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}
+    job = {
+        "job_name": "ratings",
+        "scrape_interval": "1s",
+        "static_configs": [{"targets": targets, "labels": {"namespace": "games"}}],
+    }
     (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
 
     def values(query):
@@ -67,7 +77,7 @@ def load(app):
 
 
 def test_every_dashboard_query_has_an_answer_and_a_moved_pool_counts_once(app, tmp_path):
-    first, second = app.start(), app.start()
+    first, second = app.start("--ranks"), app.start("--ranks")
     share_out(first, second, shards=4)
     with prometheus(tmp_path, app.workers) as values:
         with load(app):
@@ -77,6 +87,7 @@ def test_every_dashboard_query_has_an_answer_and_a_moved_pool_counts_once(app, t
                 print(query)
                 until(lambda query=query: (found := values(query)) and all(map(math.isfinite, found)))
             assert values("up") == [1, 1]
+        assert not [each for each in first.samples() if each.name.endswith("_created")]
         lint = subprocess.run(
             [program("promtool"), "check", "metrics"], input=first.request("/metrics")[1], capture_output=True
         )

@@ -15,7 +15,7 @@ from tests.support.feeds import match, mixed
 
 @pytest.mark.long
 def test_deleted_changelogs_with_records_in_flight_and_a_kill_in_each_command(app, new):
-    feed, file = Feed(app), app.folder / "ladder.db"
+    feed, file = Feed(app, undos=False), app.folder / "ladder.db"
     doomed = app.start("--partitions", 4, sabotage="replay").ready()
     feed.send(3000)
     assert doomed.process.wait(60) == 9
@@ -49,7 +49,8 @@ def test_a_rebuild_is_the_same_ladder_though_the_source_has_expired(app, new):
     assert feed.during(lambda: new.start(*flags, sabotage="replay").process.wait(60)) == 9
     feed.during(lambda: new.start(*flags).ready())
     assert_equals_rate(app, feed.sent)
-    assert_equals_rate(new, feed.sent, "--epoch", 2)
+    assert_goes_on(new, feed.sent, after=[app])
+    assert len(new.cluster.read(new.changes)) == len(app.cluster.read(app.changes))
     stored = sum(len(each.value()) for each in app.cluster.read(app.journal))
     assert stored < sum(map(len, feed.sent))
     assert "has run already" in app.start("--rebuild-from", new.name).failure()
@@ -75,7 +76,7 @@ def test_a_trimmed_journal_is_followed_from_the_state_and_goes_on_from_the_backu
 
 
 def test_a_restore_beside_the_live_app_has_an_epoch_of_its_own_and_publishes_everyone(app, new):
-    feed = Feed(app)
+    feed = Feed(app, undos=False)
     app.start("--partitions", 2).ready()
     feed.send(1500)
     feed.during(lambda: cli("backup", app.folder / "ladder.db", *app.flags))

@@ -1,10 +1,12 @@
 """Records that confluent-kafka's serializers framed, on a real schema registry."""
 
+import base64
 import importlib
 import itertools
 import json
 import subprocess
 import sys
+from decimal import Decimal
 
 import pytest
 import trustme
@@ -15,6 +17,8 @@ from confluent_kafka.serialization import SerializationContext
 
 from stream_rating import TryAgain
 from stream_rating.config import Deployment
+from stream_rating.contract.errors import Refused
+from stream_rating.formats import protobuf
 from stream_rating.formats.avro_output import as_in_json
 from stream_rating.formats.schema_registry import SchemaRegistry
 from stream_rating.local.broker import free_port
@@ -159,3 +163,32 @@ def test_avro_output_holds_what_json_does_and_history_reads_it(app, registry, tm
     assert (rating["pool"], rating["games"]) == ("c", 1)
     until(lambda: worker.request("/v1/pools/c/matches/m1000000")[0] == 200)
     assert json.loads(worker.request("/v1/pools/c/matches/m1000000")[1])["meta"] == {"x": [1]}
+
+
+def test_debeziums_types_in_avro(registry):
+    fields = [
+        {"name": "day", "type": ["null", {"type": "int", "connect.name": "io.debezium.time.Date"}]},
+        {"name": "at", "type": {"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"}},
+        {"name": "teams", "type": {"type": "string", "connect.name": "io.debezium.data.Json"}},
+        {"name": "id", "type": {"type": "bytes", "logicalType": "decimal", "precision": 20, "scale": 0}},
+    ]
+    row = {"day": 20454, "at": 1767225600 * 10**6, "teams": '[["a"]]', "id": Decimal(2**60 + 1)}
+    sides = [{"name": "before", "type": ["null", {"type": "record", "name": "Value", "fields": fields}]}]
+    schema = {"type": "record", "name": "Envelope", "fields": [*sides, {"name": "after", "type": ["null", "Value"]}]}
+    serialize = AvroSerializer(registry.client, json.dumps(schema), conf=BY_TOPIC)
+    framed = serialize({"before": None, "after": row}, SerializationContext("rows", "value"))
+    read = json.loads(SchemaRegistry(Deployment(schema_registry=registry.url)).as_json(framed, "rows"))["after"]
+    assert read == {"day": "2026-01-01T00:00:00Z", "at": "2026-01-01T00:00:00Z", "teams": [["a"]], "id": 2**60 + 1}
+
+
+@pytest.mark.parametrize("is_serialized", [False, True])
+def test_protobuf_with_a_map_and_confluents_decimal_as_text_or_as_confluents_registry_gives_it(is_serialized):
+    text = """syntax = "proto3"; import "confluent/type/decimal.proto";
+        message Game { map<string, string> context = 1; confluent.type.Decimal stake = 2; }
+        message Hosted { int32 home = 1; }"""
+    if is_serialized:
+        text = base64.b64encode(protobuf._compiled({protobuf._MAIN: text}).file[-1].SerializeToString()).decode()
+    read = protobuf.protobuf_reader(text, {}, with_defaults=False)
+    assert json.loads(read(b"\0\0\0\0\1\0\n\6\n\1a\x12\1b")) == {"context": {"a": "b"}}
+    with pytest.raises(Refused, match="declare `home` as optional"):
+        read(b"\0\0\0\0\1\2\2")

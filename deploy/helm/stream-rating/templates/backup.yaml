@@ -14,6 +14,7 @@ spec:
   jobTemplate:
     spec:
       backoffLimit: 2
+      activeDeadlineSeconds: {{ int .Values.backup.deadlineSeconds }}  # or one that hangs would keep all later ones from running
       template:
         metadata:
           # Not the workers' labels, or the Service would send queries here.
@@ -29,6 +30,7 @@ spec:
                 - |
                   /opt/stream-rating/entrypoint.sh backup "/backups/$STREAM_RATING_APP_ID.`date -u +%Y%m%dT%H%M%SZ`.db" --config /config/settings.toml
                   find /backups -maxdepth 1 -name "$STREAM_RATING_APP_ID.????????T??????Z.db" -mtime +{{ int .Values.backup.keepDays }} -delete
+                  find /backups -maxdepth 1 -name "$STREAM_RATING_APP_ID.????????T??????Z.db.partial*" -delete
               resources: {{ toJson .Values.backup.resources }}
               {{- toYaml $container | nindent 14 }}
 {{- end }}

@@ -1,7 +1,8 @@
 // Views are trees of plain objects, which `patch` applies to the page. Elements that stay are never replaced, so a refresh
 // keeps focus, selections and a click that is under way. Names come from users, so they reach the page only as text nodes.
-const SVG = new Set(["svg", "polyline", "polygon"]);
+const SVG = new Set(["svg", "polyline", "polygon", "line"]);
 const shown = new WeakMap();  // by node: the tree that it was last patched to
+const texts = new WeakMap();
 
 export const h = (tag, props, ...children) => ({
   tag,
@@ -29,7 +30,8 @@ function create({ tag }) {
 
 function update(node, tree) {
   if (!tree.tag) {
-    if (node.data !== String(tree)) node.data = tree;
+    if (texts.get(node) !== tree) node.data = tree;  // so that a refresh leaves what a chart's pointer has written
+    texts.set(node, tree);
     return node;
   }
   const before = shown.get(node)?.props ?? {};

@@ -1,98 +1,133 @@
-// Routing, asking the worker, and refreshing. The address after the # says all that a view shows, so Back and links work.
+// Chooses the view, keeps it up to date, and says when it is not.
+import { Failure, ask, token } from "./api.js";
 import { h, patch } from "./dom.js";
-import { address, board, convergence, player, pools } from "./views.js";
+import { address, now, visit } from "./route.js";
+import { board } from "./views/board.js";
+import { convergence } from "./views/convergence.js";
+import { match } from "./views/match.js";
+import { player } from "./views/player.js";
+import { pools } from "./views/pools.js";
 
-const REFRESH_MS = 1500, TIMEOUT_MS = 6000;
+const REFRESH_MS = 1500;
 const $ = (id) => document.getElementById(id);
-const now = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-const placeOf = (at) => JSON.stringify([at.view, at.pool, at.player]);
-let token = sessionStorage.getItem("token") ?? "", turn = 0, timer, shownPlace;
+let turn = 0;
+let timer;
+let shown = {};  // the address and the content that the visitor sees
+let arrival = { scrollY: 0 };  // what to do once a new address is shown
 
-class Failure extends Error {
-  constructor(message, status = 0) {
-    super(message);
-    this.status = status;
-  }
-}
-
-// A part of the path is a word, or an id as {kind: id}. Browsers rewrite "." and "..", so those go as parameters.
-async function ask(path, parameters = {}) {
-  const query = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value));
-  const segments = [path].flat().map((part) => {
-    if (typeof part === "string") return part;
-    const [[kind, id]] = Object.entries(part);
-    if (!/^\.\.?$/.test(id)) return encodeURIComponent(id);
-    query.set(kind, id);
-    return "-";
-  });
-  if (/[^ -~]/.test(token)) throw new Failure("That token is wrong.", 401);
-  const options = { headers: token ? { Authorization: `Bearer ${token}` } : {}, signal: AbortSignal.timeout(TIMEOUT_MS), cache: "no-store" };
-  let reply, body;
-  try {
-    reply = await fetch(`v1/${segments.join("/")}?${query}`, options);
-    body = await reply.json();
-  } catch (error) {
-    if (!reply || error.name === "TimeoutError") throw new Failure("The worker does not answer. Trying again.");
-    throw new Failure(`Something between this page and the worker answered with status ${reply.status}. Trying again.`);
-  }
-  if (reply.status === 401) throw new Failure(token ? "That token is wrong." : "Enter this app's token.", 401);
-  if (!reply.ok) throw new Failure(body?.error ?? `The worker answered with status ${reply.status}.`, reply.status);
-  return body;
-}
-
-function go(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", address({ ...now(), ...changes }));
-  refresh();
+function viewOf(at) {
+  if (!at.pool) return pools;
+  if (at.view === "convergence") return convergence;
+  if (at.match) return match;
+  return at.player ? player : board;
 }
 
 // With no view named, the busiest pool's board is shown, and written into the address so that no new pool takes its place.
 async function chooseFirstView() {
-  const { pools: listed } = await ask("pools");
+  const { pools: listed } = await ask(["pools"]);
   const busiest = listed.reduce((best, each) => (each.matches > best.matches ? each : best), listed[0]);
   if (busiest && !now().pool && !now().view) history.replaceState(null, "", address({ pool: busiest.pool }));
 }
 
-function showNavigation({ pool, view, player }) {
-  const item = (label, to, isHere) => h("a", { key: label, href: address(to), "aria-current": isHere && "page" }, label);
-  patch($("nav"), [
-    ...(pool ? [item("Leaderboard", { pool }, !view && !player), item("Convergence", { pool, view: "convergence" }, view)] : []),
-    item("Pools", { view: "pools" }, !pool),
-  ]);
+function showNavigation(at) {
+  const item = (label, to) => h("a", { key: label, href: address(to), "aria-current": viewOf(to) === viewOf(at) && "page" }, label);
+  const ofPool = [item("Leaderboard", { pool: at.pool }), item("Convergence", { pool: at.pool, view: "convergence" })];
+  patch($("nav"), [...(at.pool ? ofPool : []), item("Pools", { view: "pools" })]);
 }
 
-async function refresh() {
+function isBeingRead() {
+  const isPointedAt = matchMedia("(hover: hover)").matches && $("view").querySelector("table:hover");
+  return scrollY > 0 || isPointedAt || $("view").querySelector("table:focus-within") || !getSelection().isCollapsed;
+}
+
+function notFound(at, message) {
+  const onward = at.pool && location.hash !== address({ pool: at.pool }) ? { pool: at.pool } : { view: "pools" };
+  const words = message.startsWith("Check the request") ? "This link is damaged." : message;
+  const tree = [h("h1", null, "Not found"), h("p", null, words, " ", h("a", { href: address(onward) }, "Go on from here"), ".")];
+  return { title: "Not found", tree };
+}
+
+function show({ title, tree }, at) {
+  const place = JSON.stringify([at.view, at.pool, at.player, at.match]);
+  patch($("view"), [h("div", { key: place }, tree)]);
+  document.title = `${title} · stream-rating`;
+  shown = { hash: location.hash, content: JSON.stringify(tree) };
+  if (arrival) {
+    scrollTo(0, arrival.scrollY);
+    $("main").focus({ preventScroll: true });
+  }
+  arrival = null;
+}
+
+function tell(words, { isFailing = false, hasNews = false, needsToken = false } = {}) {
+  patch($("status"), [words]);
+  $("status").classList.toggle("failing", isFailing);
+  if (!hasNews && document.activeElement === $("update")) $("main").focus({ preventScroll: true });
+  $("update").hidden = !hasNews;
+  $("sign-out").hidden = needsToken || !token.get();
+  const wasHidden = $("sign-in").hidden;
+  $("sign-in").hidden = !needsToken;
+  if (needsToken && wasHidden) $("token").focus();
+}
+
+async function refresh({ isAskedFor = false } = {}) {
   clearTimeout(timer);
   const mine = ++turn;  // a slow answer to an earlier question must not replace a later one
-  let title, tree, failure;
+  let answer, failure;
   try {
     if (!now().pool && !now().view) await chooseFirstView();
-    const at = now(), view = !at.pool ? pools : at.view ? convergence : at.player ? player : board;
-    showNavigation(at);
-    [title, tree] = await view(at, { ask, go, now });
+    showNavigation(now());
+    answer = await viewOf(now())(now());
   } catch (error) {
     if (!(error instanceof Failure)) reportError(error);
-    failure = error;
+    if ([400, 404].includes(error.status)) answer = notFound(now(), error.message);
+    else failure = error;
   }
   if (mine !== turn) return;
-  const place = placeOf(now()), isAnswer = [400, 404].includes(failure?.status);
-  if (isAnswer) [title, tree] = ["Not found", [h("h1", null, "Not found"), h("p", null, failure.message)]];
-  // After any other failure the last answer stays, dimmed, unless it was another view's or needs the token.
-  if (tree || place !== shownPlace || failure.status === 401) {
-    patch($("view"), [h("div", { key: place }, tree)]);
-    if (place !== shownPlace) scrollTo(0, 0);
-    [shownPlace, document.title] = [place, title ? `${title} · stream-rating` : "stream-rating"];
-  }
-  $("view").classList.toggle("stale", !tree);
-  $("sign-in").hidden = failure?.status !== 401;
-  $("status").classList.toggle("failing", !tree);
-  patch($("status"), [tree ? "Live." : failure.message]);
   timer = setTimeout(refresh, REFRESH_MS);
+  const isNew = shown.hash !== location.hash;
+  $("view").classList.toggle("stale", Boolean(failure) && !isNew);
+  if (failure) {
+    // The last answer stays, unless it was another view's or needs the token.
+    const needsToken = failure.status === 401;
+    if (isNew || needsToken) {
+      patch($("view"), needsToken ? [] : [h("h1", null, "Not available")]);
+      shown = {};
+    }
+    tell(failure.message + (shown.hash === undefined ? "" : " What you see may be out of date."), { isFailing: true, needsToken });
+    return;
+  }
+  const hasNews = !isNew && !isAskedFor && isBeingRead() && JSON.stringify(answer.tree) !== shown.content;
+  if (!hasNews) show(answer, now());
+  tell(answer.warning ?? (hasNews ? "Paused while you read." : "Live."), { isFailing: Boolean(answer.warning), hasNews });
 }
 
 $("sign-in").onsubmit = (event) => {
   event.preventDefault();
-  sessionStorage.setItem("token", (token = $("token").value.trim()));
+  token.set($("token").value.trim());
+  $("token").value = "";
+  arrival = { scrollY: 0 };
   refresh();
 };
-addEventListener("popstate", refresh);
+$("sign-out").onclick = () => {
+  token.set("");
+  location.reload();
+};
+$("update").onclick = () => refresh({ isAskedFor: true });
+
+addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  visit(link.getAttribute("href"));
+});
+addEventListener("visit", (event) => {
+  arrival = event.detail.stays ? null : { scrollY: 0 };
+  refresh({ isAskedFor: true });
+});
+addEventListener("popstate", (event) => {
+  arrival = { scrollY: event.state?.scrollY ?? 0 };
+  refresh();
+});
+history.scrollRestoration = "manual";  // since a view is not there yet when the browser would restore it
 refresh();

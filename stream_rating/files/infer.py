@@ -1,43 +1,71 @@
-"""Checks the roles that a table's headings suggest against its cells, and finds by their cells those that are still open."""
+"""Finds a table's `Layout`. Its headings suggest roles, and its cells check those and settle the ones that are still open."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from operator import eq
 
 from stream_rating.contract.errors import quoted
-from stream_rating.contract.settings import Layout
-from stream_rating.files import guesses
+from stream_rating.contract.settings import Hints
+from stream_rating.files import advice, shapes
 from stream_rating.files.cells import as_flag, is_flag, is_missing, is_number, share_of, squash
 from stream_rating.files.dates import TIME_OF_DAY, find_date
-from stream_rating.files.games import picked
-from stream_rating.files.results import Results, is_place, is_win_or_loss, own_lead, score_in
-from stream_rating.files.roles import assign, side_words
-from stream_rating.files.sheet import SAMPLE, Sheet, Unclear, converted
+from stream_rating.files.derived import MARKED, VERSUS
+from stream_rating.files.layout import Layout
+from stream_rating.files.results import Results, is_place, is_win_or_loss, own_lead
+from stream_rating.files.roles import FIELD_ROLES, JOINED, assign, columns_named, side_words
+from stream_rating.files.shapes import MOST
+from stream_rating.files.sheet import SAMPLE, Sheet, Unclear
 from stream_rating.files.tables import Table
 from stream_rating.files.tallies import find_tallies, spread_tallies
 
-MOST = 0.9
-_VERSUS = re.compile(r"(.+?) (vs?\.?|versus|[-–—x]|@|at|def\.?|beat) (.+)", re.IGNORECASE)
-_MARKED = re.compile(r"^(@|at(?= )|vs(?=\.? ))\.? ?")
 _DURATION = re.compile(r"\d{1,3}(:\d\d|([.,]\d+)?$)")  # in a race, `time` is how long it took
 _VENUE = "venue|(game|winner)?loc(ation)?|site|ground|where|homeaway|homeoraway|ha|han|(is|at|was)?home|(unnamed\\d*)?"
 _VENUES = {"home", "away", "neutral", "h", "a", "n", "@", "vs", "vs.", "at", "road"}
+_TEMPLATES = (
+    "Give --column first=NAME --column second=NAME --column result=NAME, or --column winner=NAME --column loser=NAME. "
+    "With a row for each player, give --column match=NAME --column player=NAME --column place=NAME."
+)
 
 
-def understand(table: Table, layout: Layout, needs_results: bool = True) -> Sheet:
+def infer(table: Table, hints: Hints, needs_results: bool = True) -> Layout:
     """Raises `Unclear`."""
-    if len(table.header) > 1 and share_of(table.header, is_number) > 0.5 and not layout.columns:
+    if len(table.header) > 1 and share_of(table.header, is_number) > 0.5 and not hints.columns:
         raise Unclear("It has no header: add a first row that names the columns, such as team1,team2,score1,score2.")
-    if not assign(table.header, layout.columns).is_whole:
-        table = _with_a_row_for_each_finisher(table)
-    sheet, barred = Sheet(table, assign(table.header, layout.columns), layout), dict[int, str]()
+    sheet = Sheet(table, assign(table.header, hints.columns), hints)
+    _find_roles(sheet, needs_results)
+    _check_whole(sheet, needs_results)
+    if "time" not in sheet.roles.single and "time" not in hints.columns:
+        find_date(sheet)
+    given = hints.model_dump(exclude_defaults=True)
+    return Layout(table.header, sheet.steps, sheet.roles, given, sheet.notes, sheet.has_unnamed_date)
+
+
+def _find_roles(sheet: Sheet, needs_results: bool) -> None:
+    hints = sheet.hints
+    orders = [
+        at
+        for at, cells in enumerate(sheet.table.columns)
+        if share_of(cells[:SAMPLE], lambda cell: " > " in cell) >= MOST
+    ]
+    if len(orders) == 1 and not sheet.roles.is_whole:
+        sheet.derive("finishers", *orders)
+        sheet.roles = assign(sheet.table.header, hints.columns)
+    table = sheet.table
+    barred: dict[int, str] = {}
     while unfit := {at: why for at, why in _unfit_columns(sheet).items() if at not in barred}:
-        sheet.roles = assign(table.header, layout.columns, (barred := barred | unfit))
+        barred |= unfit
+        sheet.roles = assign(table.header, hints.columns, barred)
     sheet.notes += [f"{quoted(table.header[at])} was passed over, since {why}." for at, why in barred.items()]
     if not sheet.roles.sides and not sheet.roles.is_whole:
         _find_both_names(sheet)
+    if not sheet.roles.has_players and not sheet.hints.columns.keys() - {*FIELD_ROLES, "pool", "time"}:
+        _find_players(sheet, barred)
     roles, single = sheet.roles, sheet.roles.single
+    for role in JOINED:
+        if len(columns := columns_named(role, hints.columns.get(role, ""), table.header)) > 1:
+            (single[role],) = sheet.derive("joined", *columns)
     idle = ["match", "player", "team", "place"] if roles.sides else ["id", "weight", "count", "draw", "neutral"]
     if not roles.sides and "time" in single:  # an entrant's clock is their own
         idle.append("clock")
@@ -54,36 +82,35 @@ def understand(table: Table, layout: Layout, needs_results: bool = True) -> Shee
         if needs_results and not roles.is_whole and not single.keys() & {"first_wins", "second_wins"}:
             find_tallies(sheet)
         spread_tallies(sheet)
-    elif roles.has_players and "match" not in single:
+    elif (
+        "player" in single
+        and "match" not in hints.columns
+        and ("match" not in single or shapes.repeats_a_player(sheet))
+    ):
         _find_match(sheet)
-    _check_whole(sheet, needs_results)
-    if "time" not in single and "time" not in layout.columns:
-        find_date(sheet)
-    return sheet
 
 
-def _with_a_row_for_each_finisher(table: Table) -> Table:
-    """Spreads out a column such as `ann > bob = cy`, if there is one. The new columns go last, so the others stay put."""
-    orders = [column for column in table.columns if share_of(column[:SAMPLE], lambda cell: " > " in cell) >= MOST]
-    if len(orders) != 1:
-        return table
-    rows, names, places = zip(
-        *(
-            (row, name.strip(), str(place))
-            for row, cell in enumerate(orders[0])
-            for place, tied in enumerate(cell.split(">"), 1)
-            for name in tied.split("=")
-        ),
-        strict=True,
-    )
-    lines, *columns = picked(rows, table.lines, *table.columns)
-    added = {"match id": list(map(str, rows)), "player id": list(names), "position order": list(places)}
-    return table._replace(header=[*table.header, *added], lines=lines, columns=[*columns, *added.values()])
+def _find_players(sheet: Sheet, barred: Collection[int]) -> None:
+    """By their cells alone, which is safe only where other cells bear it out: a winner's name, or places."""
+    single = sheet.roles.single
+    if "place" in single and "player" not in single:
+        teams = [single["team"]] if "team" in single and shapes.keys_of_matches(sheet, single["team"]) else []
+        if len(found := shapes.columns_of_entrants(sheet) or teams) == 1:
+            single["player"] = found[0]
+            sheet.roles.single = {role: at for role, at in single.items() if role == "player" or at != found[0]}
+            return
+    groups = shapes.columns_of_players(sheet)
+    if len(groups) == 1 and len(groups[0]) == 2:
+        first, second = (sheet.table.header[at] for at in groups[0])
+        roles = assign(sheet.table.header, {**sheet.hints.columns, "first": first, "second": second}, barred)
+        tried = Sheet(sheet.table, replace(roles, single={}), sheet.hints)
+        if len(naming := shapes.naming_a_side(tried)) == 1 and roles.single.get("result", naming[0]) == naming[0]:
+            sheet.roles = roles
 
 
 def _unfit_columns(sheet: Sheet) -> dict[int, str]:
     """What the user named is believed."""
-    roles, given, unfit = sheet.roles, sheet.layout.columns.keys(), dict[int, str]()
+    roles, given, unfit = sheet.roles, sheet.hints.columns.keys(), dict[int, str]()
     if roles.has_players and roles.sides and not given & {"first", "second", "winner", "loser", "home", "away"}:
         first, second = (sheet.sample(side[0]) for side in roles.sides)
         cells, pair = first + second, [side[0] for side in roles.sides]
@@ -109,25 +136,22 @@ def _find_both_names(sheet: Sheet) -> None:
     """Splits a column such as `Ann vs. Bo`. An event's title may look the same, but is shared by several rows."""
     roles = sheet.roles
     fitting = [at for at in range(len(sheet.table.header)) if share_of(sheet.sample(at), _names_two) >= MOST]
-    if "both" in sheet.layout.columns:
+    if "both" in sheet.hints.columns:
         fitting = [roles.single["both"]] if "both" in roles.single else []
     if not fitting:
         return
     at = max(fitting, key=lambda at: len(set(sheet.sample(at))))
-    found, heading = list(map(_VERSUS.fullmatch, sheet.table.columns[at])), sheet.table.header[at]
-    word = Counter(each[2].casefold().rstrip(".") for each in found if each).most_common(1) or [("vs", 0)]
-    roles.family = "winner" if word[0][0] in ("def", "beat") else "number"
-    roles.sides = [
-        [sheet.add(f"the {part} name in {heading}", [each[group] if each else "" for each in found])]
-        for part, group in (("first", 1), ("second", 3))
-    ]
-    if {"@", "at"} & set(joiners := [each[2].casefold() if each else "" for each in found]):
-        roles.single["venue"] = sheet.add(f"the @ in {heading}", joiners)
+    first, second, between = sheet.derive("both names", at)
+    words = Counter(cell.casefold().rstrip(".") for cell in sheet.table.columns[between] if cell)
+    roles.family = "winner" if max(words, key=words.__getitem__, default="") in ("def", "beat") else "number"
+    roles.sides = [[first], [second]]
+    if {"@", "at"} & words.keys():
+        roles.single["venue"] = between
     roles.single, roles.shown = roles.single | {"both": at}, {}
 
 
 def _names_two(cell: str) -> bool:
-    return bool((found := _VERSUS.fullmatch(cell)) and not found[1][0].isdigit() | found[3][0].isdigit())
+    return bool((found := VERSUS.fullmatch(cell)) and not found[1][0].isdigit() | found[3][0].isdigit())
 
 
 def _complete_sides(sheet: Sheet) -> None:
@@ -136,20 +160,15 @@ def _complete_sides(sheet: Sheet) -> None:
     if roles.family == "opponent":
         roles.sides[0] += [at for name, at in unused.items() if re.fullmatch(r"(partner|teammate)(name|id)?\d?", name)]
         opponent = roles.sides[1][0]
-        if share_of(sheet.sample(opponent), _MARKED.match) > 0.2 and "venue" not in roles.single:
-            marks = [
-                mark[1].casefold() if (mark := _MARKED.match(cell)) else "vs" for cell in sheet.table.columns[opponent]
-            ]
-            names = [_MARKED.sub("", cell) for cell in sheet.table.columns[opponent]]
-            roles.sides[1][0] = sheet.add(heading := sheet.table.header[opponent], names)
-            roles.single["venue"] = sheet.add(f"the @ in {heading}", marks)
+        if share_of(sheet.sample(opponent), MARKED.match) > 0.2 and "venue" not in roles.single:
+            roles.sides[1][0], roles.single["venue"] = sheet.derive("marked names", opponent)
     elif roles.family == "winner":
         counts = [unused[name] for name in ("n", "wins", "votes", "times") if name in unused and len(unused) == 1]
         methods = [unused[name] for name in ("method", "decision", "how") if name in unused]
         for role, found in (("count", counts), ("result", methods)):
-            if found and role not in roles.single and role not in sheet.layout.columns:
+            if found and role not in roles.single and role not in sheet.hints.columns:
                 roles.single[role] = found[0]
-    if {"result1", "result2"} <= {*roles.names} and not roles.scores and "result" not in sheet.layout.columns:
+    if {"result1", "result2"} <= {*roles.names} and not roles.scores and "result" not in sheet.hints.columns:
         both = [roles.names.index(name) for name in ("result1", "result2")]
         if not all(is_win_or_loss(cell) or is_missing(cell) for at in both for cell in set(sheet.sample(at))):
             roles.scores = both  # and not the first side's 1, 0.5 or 0
@@ -158,15 +177,14 @@ def _complete_sides(sheet: Sheet) -> None:
 
 def _find_results(sheet: Sheet) -> None:
     roles, single = sheet.roles, sheet.roles.single
-    if roles.family == "winner" or sheet.layout.columns.keys() & {"result", "first_wins"}:
+    if roles.family == "winner" or sheet.hints.columns.keys() & {"result", "first_wins"}:
         return
     if "result" in single and (
         later := [at for at, name in enumerate(roles.names) if re.fullmatch("(score)?a?et", name)]
     ):
-        full_time, extra_time = sheet.column("result"), sheet.table.columns[later[0]]
-        cells = [after if score_in(after) else before for before, after in zip(full_time, extra_time, strict=True)]
-        single["result"] = sheet.add(f"{sheet.table.header[later[0]]} or else {sheet.heading('result')}", cells)
+        (single["result"],) = sheet.derive("extra time", later[0], single["result"])
     by_cells = [] if roles.is_whole else [at for at in sheet.unused() if _holds_results(sheet, at)]
+    sheet.like_results = [at for at in by_cells if at not in shapes.holding_scores(sheet)]
     for side, role in enumerate(("first_result", "second_result")):
         own = side_words(roles.family, side)
         pattern = re.compile(f"{own}(result|outcome|wins?|won|winner)|(result|outcome|winner){own}")
@@ -177,29 +195,30 @@ def _find_results(sheet: Sheet) -> None:
         fitting = [
             at for at in named if share_of(sheet.sample(at), lambda cell: is_flag(cell) or cell[0].isalpha()) == 1
         ]
-        if fitting and role not in sheet.layout.columns and "result" not in single and not roles.scores:
+        if fitting and role not in sheet.hints.columns and "result" not in single and not roles.scores:
             single[role] = fitting[0]
     if {"first_result", "second_result"} <= single.keys():
         ties = [at for at, name in enumerate(roles.names) if re.fullmatch("(winner|result)(tie|draw)", name)]
         single |= {"draw": ties[0]} if ties else {}
         first, second = (single.pop(role) for role in ("first_result", "second_result"))
-        both = converted(_joined_results, sheet.table.columns[first], sheet.table.columns[second])
-        single["result"] = sheet.add(f"{sheet.table.header[first]} and {sheet.table.header[second]}", both)
+        (single["result"],) = sheet.derive("own results", first, second)
         roles.match_also += [first, second]
     elif sided := single.keys() & {"first_result", "second_result"}:
         single["result"] = single[min(sided)]
     elif len(by_cells) == 1:
         single["result"] = by_cells[0]
-
-
-def _joined_results(first: str, second: str) -> str:
-    return "/" if is_missing(first) and is_missing(second) else f"{first}/{second}"
+    elif not roles.is_whole and not by_cells:
+        naming = shapes.naming_a_side(sheet)
+        if len(naming) == 1 and not shapes.pairs_of_scores(sheet):  # beside scores, it may as well be who won the toss
+            single["result"] = naming[0]
+            heading = quoted(sheet.heading("result"))
+            sheet.notes.append(f"{heading} names one side in every row, so it was taken for the winner.")
 
 
 def _find_draws(sheet: Sheet) -> None:
     """Beside a flag for a win, a draw would pass for a loss. Its own flag is never set where a side won."""
     single = sheet.roles.single
-    if "result" not in single or "draw" in {*single, *sheet.layout.columns} or sheet.roles.scores:
+    if "result" not in single or "draw" in {*single, *sheet.hints.columns} or sheet.roles.scores:
         return
     for at in sheet.unused():
         if re.fullmatch("(is|was)?(tie[sd]?|draw[sn]?)", squash(sheet.table.header[at])):
@@ -225,7 +244,7 @@ def _holds_results(sheet: Sheet, at: int) -> bool:
 
 
 def _find_venue(sheet: Sheet) -> None:
-    for at in [] if {"venue", "neutral"} & {*sheet.roles.single, *sheet.layout.columns} else sheet.unused():
+    for at in [] if {"venue", "neutral"} & {*sheet.roles.single, *sheet.hints.columns} else sheet.unused():
         name, cells = (sheet.roles.names[at:] or [""])[0] or squash(sheet.table.header[at]), sheet.sample(at)
         says_where = share_of(cells, lambda cell: cell.casefold() in _VENUES) > 0.7
         is_home_flag = name.endswith("home") and sheet.roles.family != "home" and share_of(cells, is_flag) == 1
@@ -235,39 +254,27 @@ def _find_venue(sheet: Sheet) -> None:
 
 
 def _find_match(sheet: Sheet) -> None:
-    """Takes a column for the match if it alone splits the rows into races that each have a winner, and nobody twice."""
-    if "place" not in sheet.roles.single:
-        return
-    splits: dict[tuple[tuple[int, ...], ...], int] = {}
-    for at in [
-        *sheet.unused(),
-        *(sheet.roles.single[role] for role in ("time", "round") if role in sheet.roles.single),
-    ]:
-        groups = defaultdict(list)
-        for row, key in enumerate(
-            zip(sheet.table.columns[at][:SAMPLE], sheet.column("time"), sheet.column("round"), strict=False)
-        ):
-            groups[key].append(row)
-        if all(
-            _is_a_race(sheet, rows) for rows in list(groups.values())[: -1 if len(sheet.table.lines) > SAMPLE else None]
-        ):
-            splits.setdefault(tuple(map(tuple, groups.values())), at)
-    if len(splits) == 1:
-        sheet.roles.single["match"] = min(splits.values())
-
-
-def _is_a_race(sheet: Sheet, rows: Sequence[int]) -> bool:
-    players, places = ([column[row] for row in rows] for column in map(sheet.column, ("player", "place")))
-    return 1 < len(set(players)) == len(rows) and any(re.fullmatch(r"\D?0?1(st|\.0?|=)?", place) for place in places)
+    """Takes the key that alone splits the rows into races which each have a winner, and nobody twice."""
+    single = sheet.roles.single
+    keys = shapes.keys_of_matches(sheet, single["player"])
+    if len(keys) == 1 and single.keys() & {"place", "match"}:
+        single["match"], *sheet.roles.match_also = keys[0]
 
 
 def _check_whole(sheet: Sheet, needs_results: bool) -> None:
     roles, listed = sheet.roles, f"Its columns are {quoted([name for name in sheet.table.header if name], 600)}."
     listed = " ".join([*sheet.notes, listed])
-    if not roles.has_players or not (roles.sides or "match" in roles.single):
-        what = "tells one match from another" if roles.has_players else "names who played"
-        otherwise = "Give --column first=NAME --column second=NAME, or --column match=NAME for a row for each player."
-        raise Unclear(f"No column {what}. {listed}", guesses.of_players(sheet), otherwise)
+    has_players = roles.has_players or "player" in roles.single
+    if not has_players or not (roles.sides or "match" in roles.single):
+        what = "tells one match from another" if has_players else "names who played"
+        raise Unclear(f"No column {what}. {listed}", advice.of_players(sheet), _TEMPLATES)
     if needs_results and not roles.is_whole:
-        otherwise = f"Name it with --column {'result' if roles.sides else 'place'}=NAME."
-        raise Unclear(f"No one column holds the result. {listed}", guesses.of_results(sheet), otherwise)
+        otherwise = "Give --column place=NAME, or --column score=NAME with --low-wins or --high-wins."
+        if roles.sides:
+            otherwise = "Give --column result=NAME, or --column first_score=NAME --column second_score=NAME."
+        raise Unclear(f"No one column holds the result. {listed}", advice.of_results(sheet), otherwise)
+    weights = sheet.column("weight")[:SAMPLE]
+    if "weight" in roles.single and share_of(weights, re.compile(r"[2-9]|\d\d").match) > 0.5:
+        heading = sheet.heading("weight")
+        fixes = [{"columns": {"weight": ""}}, {"columns": {"count": heading, "weight": ""}}]
+        raise Unclear(f"{quoted(heading)} is over 1. Is it a margin, or the number of like matches?", fixes)

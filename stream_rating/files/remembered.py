@@ -1,0 +1,146 @@
+"""What a state remembers of the tables that were rated into it, so that no row counts twice and none is lost."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_64_hexdigest
+
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.settings import Hints
+from stream_rating.files.layout import Layout
+from stream_rating.files.matches import Matches, read
+from stream_rating.files.ordering import Options
+from stream_rating.files.sheet import Unclear
+from stream_rating.files.tables import Table
+from stream_rating.pool.registry import Registry
+
+MAX_FILES = 1000  # past which the earliest is forgotten
+_COMPARED = 200  # rows, by which a copy of a file is known
+_BEYOND_CHANCE = 10
+_EDITED = (
+    "Rows that were rated from this file are gone, and this may be one of them, edited. Put it back and send an `amend`, "
+    "or rate the whole file into a new state. If it is another match, give --repeats new."
+)
+_FROM_BEFORE = (
+    "The state is from release 0.1, which may have read these rows in another way, so they could count twice. "
+    "Rate all of your files into a new state or, if these rows were never rated, give --repeats new."
+)
+
+
+class Known(Struct):
+    """One file, as it was last rated into one pool."""
+
+    layout: Layout
+    rows: int = 0
+    latest_s: float | None = None
+    salt: str = ""  # in the ids of its undated rows, so that a like row of another file is another match
+
+
+class Memory:
+    """`stored` is saved with the state. Its keys are hashes of a file's path and its pool."""
+
+    def __init__(self, registry: Registry, stored: dict[str, Any]) -> None:
+        self._registry = registry
+        self._stored = stored
+        self._earlier = msgspec.convert(stored, dict[str, Known])  # than this run
+
+    def layout_for(self, table: Table, hints: Hints) -> Layout | None:
+        """The latest for these headings, unless the flags now say something else."""
+        of_this_run = {"pool": hints.pool, "repeats": hints.repeats}
+        given = hints.model_dump(exclude_defaults=True, exclude={*of_this_run})
+        for known in reversed(self._earlier.values()):
+            layout = known.layout
+            if layout.header == table.header and all(layout.hints.get(name) == own for name, own in given.items()):
+                return msgspec.structs.replace(layout, hints={**layout.hints, **of_this_run})
+        return None
+
+    def read(self, table: Table, layout: Layout, options: Options, file: str | None) -> Matches:
+        """Without a `file`, as for a pipe or a frame, a row that was rated is always a repeat. Raises `Unclear`."""
+        hints = Hints(**layout.hints)
+        key = xxh3_64_hexdigest(f"{Path(file or '').resolve()}\0{hints.pool}".encode(errors="replace"))
+        known = self._earlier.get(key) if file else None
+        found = read(table, layout, options)
+        if self._is_inherited(found):
+            self._leave_out_earlier_readings(found, table, layout)
+        if file and known is None:
+            known = self._first_met(found, layout, key, hints)
+        found.salt(known.salt if known else "")
+        is_rated = self._rated(found) if self._registry.pools else [False] * len(found.ids)
+        rows = max(known.rows, sum(is_rated)) if known and not hints.repeats else sum(is_rated)
+        if known and rows > sum(is_rated):
+            suspects = _suspects(found, is_rated, known.latest_s)
+            following = [at for at in found.undated if not is_rated[at]][
+                : rows - sum(is_rated)
+            ]  # the last row may be edited
+            found.refuse(sorted({*suspects, *following}), Refused("conflict", _EDITED))
+        if known:
+            latest = max(filter(None, found.times), default=None)
+            added = len(found.ids) - sum(is_rated)
+            latest_s = max(filter(None, [known.latest_s, latest and latest.timestamp()]), default=None)
+            self._stored.pop(key, None)
+            self._stored[key] = msgspec.to_builtins(Known(layout, rows + added, latest_s, known.salt))
+            if len(self._stored) > MAX_FILES:
+                del self._stored[next(iter(self._stored))]
+        return found
+
+    def _rated(self, found: Matches) -> list[bool]:
+        return list(map(self._registry.has_rated, found.pools, found.ids))
+
+    def _is_inherited(self, found: Matches) -> bool:
+        pools = filter(None, map(self._registry.pools.get, set(found.pools)))
+        return any(pool.record["ids_inherited"] for pool in pools)
+
+    def _leave_out_earlier_readings(self, found: Matches, table: Table, layout: Layout) -> None:
+        """Release 0.1 left non-finishers out of a race, and so out of its id."""
+        if not layout.roles.sides:
+            earlier = read(
+                table, msgspec.structs.replace(layout, hints={**layout.hints, "non_finishers": "out"}), Options()
+            )
+            rated = {line for line, own in zip(earlier.lines, self._rated(earlier), strict=True) if own}
+            changed = [at for at, own in enumerate(self._rated(found)) if not own and found.lines[at] in rated]
+            found.leave_out(changed, "that were rated before, without their non-finishers")
+
+    def _first_met(self, found: Matches, layout: Layout, key: str, hints: Hints) -> Known:
+        """It may be a copy of a file that the state knows, or have a rematch that looks the same."""
+        if not self._earlier and not self._is_inherited(found):
+            return Known(layout)
+        if hints.repeats == "new":
+            return Known(layout, salt=key)
+        undated = found.undated[:_COMPARED]
+        counts = Counter[str]()
+        for salt in {"", *(known.salt for known in self._earlier.values())}:
+            counts[salt] = sum(self._registry.has_rated(found.pools[at], found.ids[at] + salt) for at in undated)
+        ((salt, count),) = counts.most_common(1)
+        if self._is_inherited(found) and not salt and hints.repeats is None:
+            latest_s = max(
+                float(self._registry.pools[pool].record["latest"])
+                for pool in {*found.pools} & self._registry.pools.keys()
+            )
+            if _suspects(found, self._rated(found), latest_s):
+                raise Unclear(_FROM_BEFORE)
+        elif count and hints.repeats is None and not self._is_a_copy(salt, count):
+            cause = f"{count:,} of its rows have no date, and are the same as rows of another file that was rated."
+            raise Unclear(
+                cause, otherwise="If they are the same matches, give --repeats same. If not, give --repeats new."
+            )
+        return Known(layout, salt=salt if count else key)
+
+    def _is_a_copy(self, salt: str, count: int) -> bool:
+        sizes = [min(known.rows, _COMPARED) for known in self._earlier.values() if known.salt == salt]
+        return any(_BEYOND_CHANCE <= size <= count for size in sizes)
+
+
+def _suspects(found: Matches, is_rated: list[bool], latest_s: float | None) -> list[int]:
+    """The unrated matches that are not plainly later than all that were rated."""
+    last = max((line for line, own in zip(found.lines, is_rated, strict=True) if own), default=None)
+
+    def is_suspect(at: int) -> bool:
+        time = found.times[at]
+        if time is None:
+            return last is None or found.lines[at] < last
+        return latest_s is not None and time.timestamp() <= latest_s
+
+    return [at for at, own in enumerate(is_rated) if not own and is_suspect(at)]

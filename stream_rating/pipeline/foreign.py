@@ -1,0 +1,44 @@
+"""What a match from another system's envelope means for a pool that may have seen it before."""
+
+from msgspec.structs import asdict
+
+from stream_rating.contract.errors import Refused
+from stream_rating.contract.events import Match
+from stream_rating.model.state import DAY_S
+from stream_rating.pipeline.batch import digest
+from stream_rating.pipeline.controls.amend import Amend
+from stream_rating.pool import ids, take_back
+from stream_rating.pool.pool import Pool
+from stream_rating.pool.registry import Registry
+
+
+def as_it_applies(registry: Registry, pool: Pool, match: Match) -> Match | Amend | None:
+    """A row whose result has changed is an amendment. None is a repeat. Raises `Refused`."""
+    assert match.foreign
+    name = match.id
+    if former := match.foreign.former_id:
+        seen = registry.ids.find(pool.number, ids.key_of(former), digest(match))
+        # A row's id names one match. An envelope's may have named another source's too.
+        if seen and seen.is_inherited and (match.foreign.row or seen.digest == digest(match)):
+            name = former
+            if not match.foreign.row:
+                return None
+    if not match.foreign.row or name is None:
+        return match
+    versions = take_back.versions_of(registry, pool, name)
+    if versions is None:
+        _check_could_be_new(pool, match)
+        return match
+    if versions.latest.digest == digest(match):
+        return None
+    fields = {field: own for field, own in asdict(match).items() if field in Amend.__struct_fields__}
+    # `check` has filled in teams and ranks, which would clash with the way that the result was given.
+    result = {"winner": None, "loser": None, "draw": None}
+    return Amend(**fields | result | {"type": "amend", "id": name})
+
+
+def _check_could_be_new(pool: Pool, match: Match) -> None:
+    assert match.foreign
+    is_old = match.time is not None and match.time.timestamp() < pool.record["latest"] - DAY_S
+    if match.foreign.row == "updated" and is_old and pool.record["ids"] > pool.model.id_window:
+        raise Refused("out-of-reach", "This updates an old row that the pool no longer remembers, and may have rated.")
