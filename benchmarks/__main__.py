@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import arenas, compare, fields, library, live, queries, worker
+from benchmarks import arenas, compare, fields, library, lifecycle, live, page, queries, ranks, worker
 
 BENCHMARKS = {
     "library": library.speed,
@@ -27,6 +27,9 @@ BENCHMARKS = {
     "recovery": live.recovery,
     "restore": live.restore,
     "takeover": live.takeover,
+    "lifecycle": lifecycle.changes,
+    "page": page.opening,
+    "ranks": ranks.main,
     "soak": live.soak,
 }
 

@@ -69,7 +69,7 @@ FOREIGN = "<foreign>"  # a name that no sender would use
 class Foreign(Struct, gc=False, omit_defaults=True):
     """What an envelope adds to a match: see pipeline/foreign.py."""
 
-    row: Literal["new", "updated"] | None = None  # if it is a database's
+    row: Literal["created", "read", "updated"] | None = None  # if it is a database's
     former_id: str | None = None
 
 

@@ -25,7 +25,8 @@ _VENUE = "venue|(game|winner)?loc(ation)?|site|ground|where|homeaway|homeoraway|
 _VENUES = {"home", "away", "neutral", "h", "a", "n", "@", "vs", "vs.", "at", "road"}
 _TEMPLATES = (
     "Give --column first=NAME --column second=NAME --column result=NAME, or --column winner=NAME --column loser=NAME. "
-    "With a row for each player, give --column match=NAME --column player=NAME --column place=NAME."
+    "With a row for each player, give --column match=NAME --column player=NAME, and --column place=NAME or --column score=NAME. "
+    "Join a team's columns, or those of several sets, with +."
 )
 
 

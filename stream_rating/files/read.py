@@ -177,11 +177,11 @@ class Reader:
             self._carried, undated, self.state[0].has_rated if self.state and self.state[0].pools else None
         )
         try:
-            layout = (memory and memory.layout_for(table, self._hints)) or infer(
-                table, self._hints, not self.for_fixtures
-            )
+            file = name if is_a_file else None
+            layout = memory.layout_for(table, self._hints, file) if memory else None
+            layout = layout or infer(table, self._hints, not self.for_fixtures)
             if memory:
-                found = memory.read(table, layout, options, name if is_a_file else None)
+                found = memory.read(table, layout, options, file)
             else:
                 found = read(table, layout, options)
         except Unclear as unclear:

@@ -1,5 +1,6 @@
 """What a state remembers of the tables that were rated into it, so that no row counts twice and none is lost."""
 
+import dataclasses
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -47,21 +48,24 @@ class Memory:
         self._stored = stored
         self._earlier = msgspec.convert(stored, dict[str, Known])  # than this run
 
-    def layout_for(self, table: Table, hints: Hints) -> Layout | None:
-        """The latest for these headings, unless the flags now say something else."""
+    def layout_for(self, table: Table, hints: Hints, file: str | None) -> Layout | None:
+        """The file's own, unless the flags now say something else. Or that of a like file, which had the same flags."""
         of_this_run = {"pool": hints.pool, "repeats": hints.repeats}
         given = hints.model_dump(exclude_defaults=True, exclude={*of_this_run})
-        for known in reversed(self._earlier.values()):
-            layout = known.layout
-            if layout.header == table.header and all(layout.hints.get(name) == own for name, own in given.items()):
-                return msgspec.structs.replace(layout, hints={**layout.hints, **of_this_run})
+        own = self._earlier.get(_key_of(file, hints)) if file else None
+        for known in [own] if own else reversed(self._earlier.values()):
+            said = {name: value for name, value in known.layout.hints.items() if name not in of_this_run}
+            if known.layout.header == table.header and said == (said | given if own else given):
+                return msgspec.structs.replace(known.layout, hints=said | of_this_run)
         return None
 
     def read(self, table: Table, layout: Layout, options: Options, file: str | None) -> Matches:
         """Without a `file`, as for a pipe or a frame, a row that was rated is always a repeat. Raises `Unclear`."""
         hints = Hints(**layout.hints)
-        key = xxh3_64_hexdigest(f"{Path(file or '').resolve()}\0{hints.pool}".encode(errors="replace"))
-        known = self._earlier.get(key) if file else None
+        key = _key_of(file or "", hints)
+        known = msgspec.convert(self._stored[key], Known) if file and key in self._stored else None
+        if file and not any(pool.record["ids_inherited"] for pool in self._registry.pools.values()):
+            options = dataclasses.replace(options, undated=Counter())  # the salt keeps its rows from other files'
         found = read(table, layout, options)
         if self._is_inherited(found):
             self._leave_out_earlier_readings(found, table, layout)
@@ -72,10 +76,10 @@ class Memory:
         rows = max(known.rows, sum(is_rated)) if known and not hints.repeats else sum(is_rated)
         if known and rows > sum(is_rated):
             suspects = _suspects(found, is_rated, known.latest_s)
-            following = [at for at in found.undated if not is_rated[at]][
-                : rows - sum(is_rated)
-            ]  # the last row may be edited
-            found.refuse(sorted({*suspects, *following}), Refused("conflict", _EDITED))
+            if any(is_rated):  # a row that stands where a rated one stood may have been given a later date
+                standing = sorted(range(len(is_rated)), key=found.lines.__getitem__)[:rows]
+                suspects += [at for at in standing if not is_rated[at]]
+            found.refuse(sorted(set(suspects)), Refused("conflict", _EDITED))
         if known:
             latest = max(filter(None, found.times), default=None)
             added = len(found.ids) - sum(is_rated)
@@ -106,7 +110,7 @@ class Memory:
     def _first_met(self, found: Matches, layout: Layout, key: str, hints: Hints) -> Known:
         """It may be a copy of a file that the state knows, or have a rematch that looks the same."""
         if not self._earlier and not self._is_inherited(found):
-            return Known(layout)
+            return Known(layout, salt=key if self._stored else "")
         if hints.repeats == "new":
             return Known(layout, salt=key)
         undated = found.undated[:_COMPARED]
@@ -131,6 +135,10 @@ class Memory:
     def _is_a_copy(self, salt: str, count: int) -> bool:
         sizes = [min(known.rows, _COMPARED) for known in self._earlier.values() if known.salt == salt]
         return any(_BEYOND_CHANCE <= size <= count for size in sizes)
+
+
+def _key_of(file: str, hints: Hints) -> str:
+    return xxh3_64_hexdigest(f"{Path(file).resolve()}\0{hints.pool}".encode(errors="replace"))
 
 
 def _suspects(found: Matches, is_rated: list[bool], latest_s: float | None) -> list[int]:

@@ -67,7 +67,7 @@ def score_in(cell: str) -> Verdict | None:
 
 
 def place_in(cell: str) -> str:
-    return re.sub(r"(?i)^[t=]|(st|nd|rd|th|\.|=)$", "", cell)
+    return re.sub(r"(?i)^[t=]|(?<=\d)[^\d\s½]{1,2}$", "", cell)
 
 
 def is_place(cell: str) -> bool:

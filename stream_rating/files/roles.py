@@ -125,7 +125,8 @@ def assign(header: Sequence[str], given: Mapping[str, str], barred: Collection[i
 
 def _respelt(names: list[str]) -> list[str]:
     for pattern, usual in _ALSO.items():
-        names = [re.sub(pattern, usual, name) for name in names]
+        # Beside `team1_name`, `team1_code` is no second name, which would be taken for a partner.
+        names = [name if (new := re.sub(pattern, usual, name)) in names else new for name in names]
     if "losertie" in names:
         names = [re.sub("^(winner|loser)tie$", r"\1", name) for name in names]
     initials = {name[0] for name in names if re.match(f".{_AFTER_AN_INITIAL}", name) and "loc" not in name}

@@ -165,8 +165,8 @@ def _header_among(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
     first, guess = next(named, None), next(likely, None)
     if first is None or guess is None:
         return next(at for at in (first, guess, filled.index(max(filled))) if at is not None)
-    # A row of data can pass for a header, as `a,b,1` does.
-    is_data = guess < first and filled[guess] >= filled[first] and any(cell[:1].isdigit() for cell in texts[first])
+    # A row of data can pass for a header, as `a,b,1` does. The real one may lack a heading for R's row numbers.
+    is_data = guess < first and filled[guess] >= filled[first] - 1 and any(cell[:1].isdigit() for cell in texts[first])
     return guess if is_data else first
 
 

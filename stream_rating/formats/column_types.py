@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -38,7 +39,8 @@ def typed(value: Any, schema: Schema | None) -> Any:
     if schema["type"] == "array":
         return [typed(each, schema["items"]) for each in value]
     if kind in _NANOSECONDS and isinstance(value, int):
-        return EPOCH + timedelta(microseconds=value * _NANOSECONDS[kind] // 1000)
+        with suppress(OverflowError):  # as for `infinity`, in a column that may not matter
+            return EPOCH + timedelta(microseconds=value * _NANOSECONDS[kind] // 1000)
     if kind == "Decimal" and isinstance(value, str):
         return _decimal(value, schema["parameters"]["scale"])
     return msgspec.json.decode(value) if kind == "Json" else value

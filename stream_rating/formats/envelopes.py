@@ -13,6 +13,7 @@ from stream_rating.formats.column_types import Whole, to_json, typed
 
 TRACE_HEADERS = ("traceparent", "tracestate")
 _Object = dict[str, Any]
+_OPERATIONS: dict[str | None, Any] = {"c": "created", "r": "read", None: "read", "u": "updated", "d": "deleted"}
 
 
 class Opened(NamedTuple):
@@ -24,7 +25,7 @@ class Opened(NamedTuple):
     former_id: str | None = None  # the id that release 0.1 gave a match, where that differs
     time: str | None = None
     attributes: Mapping[str, Any] = {}
-    row: Literal["new", "updated", "deleted"] | None = None
+    row: Literal["created", "read", "updated", "deleted"] | None = None  # a flattened one is only "read"
 
 
 def cloud_event(value: bytes | None, headers: Mapping[str, bytes | None], types: Sequence[str]) -> Opened | None:
@@ -56,18 +57,23 @@ def row(value: bytes | None, key: bytes | None, is_debezium: bool) -> Opened | N
         operation = "d"
     elif fields and "op" in fields and fields.keys() & {"before", "after", "source"}:
         operation = fields["op"]
+        _check_stays_in_its_pool(fields.get("before"), fields.get("after"))
         fields = fields.get("before" if operation == "d" else "after")
-    if operation not in (None, "c", "r", "u", "d") or (fields is None and operation != "d"):  # such as a truncation
+    if operation not in _OPERATIONS or (fields is None and operation != "d"):  # such as a truncation
         return None
     if operation is None and not is_debezium:  # another connector's key may be no row's own
         return Opened(_as_json(fields))
     columns = _primary_key(key)
     name = "/".join(map(str, columns)) or None
     former = "/".join(str(float(each) if type(each) is Whole else each) for each in columns) or None
-    opened = Opened(_as_json(fields), name, former_id=None if former == name else former, row="new")
-    if operation == "d":
-        return opened._replace(row="deleted")
-    return opened._replace(row="updated") if operation == "u" else opened
+    return Opened(_as_json(fields), name, former_id=None if former == name else former, row=_OPERATIONS[operation])
+
+
+def _check_stays_in_its_pool(before: Any, after: Any) -> None:
+    if isinstance(before, dict) and isinstance(after, dict) and before.get("pool") not in (None, "", after.get("pool")):
+        raise Refused(
+            "unsupported", "The update moves a match to another pool: void it in the first, and send it to the second."
+        )
 
 
 def _primary_key(key: bytes | None) -> list[Any]:

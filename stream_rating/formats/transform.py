@@ -107,10 +107,7 @@ class Transform:
 
     def _for_a_tombstone(self, opened: Opened) -> list[bytes]:
         """It follows a whole delete, and is all that a flattened one leaves. It names no pool."""
-        if opened.id in self._deleted:
-            self._deleted.remove(opened.id)
-            return []
-        return [b"{}"]
+        return [] if opened.id in self._deleted else [b"{}"]
 
     def _key_of(self, record: Any) -> bytes | None:
         with suppress(Refused):  # a key that is a number begins with a zero byte too

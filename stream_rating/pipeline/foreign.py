@@ -6,7 +6,7 @@ from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import Match
 from stream_rating.model.state import DAY_S
 from stream_rating.pipeline.batch import digest
-from stream_rating.pipeline.controls.amend import Amend
+from stream_rating.pipeline.controls.amend import ROW, Amend
 from stream_rating.pool import ids, take_back
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
@@ -29,12 +29,20 @@ def as_it_applies(registry: Registry, pool: Pool, match: Match) -> Match | Amend
     if versions is None:
         _check_could_be_new(pool, match)
         return match
-    if versions.latest.digest == digest(match):
+    if match.foreign.row == "created" and versions.first.digest == digest(match):
+        log = registry.match_log
+        seats = log.rows[log.with_serial(versions.latest.serial)]
+        if len(seats) and seats["undone"].all():
+            raise Refused("voided", "This row's match was voided: to rate it again, give it another id.")
+        return None
+    # It is compared with the row as it last was, so that an amendment of an operator's stands until the result changes.
+    last = registry.ids.find(pool.number, ids.key_of(name, ROW))
+    if digest(match) == (last if last and last.serial > versions.first.serial else versions.first).digest:
         return None
     fields = {field: own for field, own in asdict(match).items() if field in Amend.__struct_fields__}
     # `check` has filled in teams and ranks, which would clash with the way that the result was given.
     result = {"winner": None, "loser": None, "draw": None}
-    return Amend(**fields | result | {"type": "amend", "id": name})
+    return Amend(**fields | result | {"type": "amend", "id": name, "is_a_rows": True})
 
 
 def _check_could_be_new(pool: Pool, match: Match) -> None:

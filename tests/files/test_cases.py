@@ -162,3 +162,15 @@ def test_a_released_state_counts_no_row_twice_that_is_now_read_differently(tmp_p
     file.write_text(rows("race,driver,points", "1,a,3", "1,b,5", "1,c,3", "1,d,DNF", "2,a,1", "2,d,2"))
     assert "Rated 1, " in cli("rate", file, *flags).stderr
     assert "Rated 0, " in cli("rate", file, *flags).stderr
+
+
+@pytest.mark.slow
+def test_files_with_the_same_headings_keep_their_own_flags_and_rematches(tmp_path):
+    state = "--state", tmp_path / "state", "--format", "json"
+    club, other, golf = (tmp_path / name for name in ("club.csv", "other.csv", "golf.csv"))
+    for file, row in ((club, "a,b,1,0"), (other, "c,d,1,0"), (golf, "e,f,70,72")):
+        file.write_text(rows("p1,p2,score1,score2", row))
+    cli("rate", club, other, *state)
+    cli("rate", golf, "--low-wins", "--pool", "golf", *state)
+    club.write_text(rows("p1,p2,score1,score2", "a,b,1,0", "c,d,1,0"))
+    assert records_of(cli("rate", club, *state).stdout)["c"] == (2, 0, 0)

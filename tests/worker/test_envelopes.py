@@ -98,8 +98,13 @@ def test_an_envelope_gives_its_event(envelope, value, more, events):
         ("connect", {"schema": ROW, "payload": [1]}, "invalid-record"),
         ("debezium", GAME | {"time": 20454}, "invalid-time"),
         ("debezium", {"teams": "__debezium_unavailable_value", "ranks": [1, 2]}, "invalid-record"),
+        (
+            "debezium",
+            {"op": "u", "before": GAME | {"pool": "a"}, "after": GAME | {"pool": "b", "id": 1}},
+            "unsupported",
+        ),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_envelope_is_refused(envelope, value, reason):
     assert read(envelope, value) == ([], [reason])
@@ -115,6 +120,14 @@ def test_a_row_counts_once_and_a_changed_result_amends_it():
     result = rated(Transform(None, "debezium"), [(row, {"match_id": 7}) for row in rows], rater := Rater(rule="elo"))
     assert [(each.type, each.id) for each in result.outcomes] == [("match", "7"), ("amend", "7"), ("amend", "7")]
     assert (rater.player("ann").rating, rater.player("ann").games) == (pytest.approx(1516), 1)
+
+
+def test_an_operators_amendment_stands_until_the_rows_result_changes():
+    transform, rater = Transform(None, "debezium"), Rater()
+    rated(transform, [({"op": "c", "after": GAME}, {"id": 7})], rater)
+    rater.rate_many([{"type": "amend", "id": "7", "winner": "bob", "loser": "ann"}])
+    rows = [{"op": op, "after": GAME} for op in "cru"] + [{"op": "u", "after": GAME | {"draw": True}}] * 2
+    assert [each.ranks for each in rated(transform, [(row, {"id": 7}) for row in rows], rater).outcomes] == [[1, 1]]
 
 
 @pytest.mark.parametrize("voids", [False, True])

@@ -40,11 +40,18 @@ def test_a_replayed_erasure_leaves_what_the_live_epoch_has_had_since_and_a_new_o
 
 
 def test_two_apps_that_write_the_same_records_store_each_once(engine):
-    events = [match(1), {"type": "drop", "id": "d"}, *map(match, range(2, 6))]
-    keep(engine, events[:4])
+    events = [match(0), {"type": "drop", "id": "c"}, match(1), {"type": "drop", "id": "d"}, *map(match, range(2, 6))]
+    keep(engine, events[:6])
     keep(engine, events)
     with engine.connect() as database:
-        assert database.scalars(sql.select(tables.events.c.id).order_by("seq")).all() == ["d", "m2", "m3", "m4", "m5"]
+        assert database.scalars(sql.select(tables.events.c.id).order_by("seq")).all() == [
+            "c",
+            "d",
+            "m2",
+            "m3",
+            "m4",
+            "m5",
+        ]
 
 
 def test_history_goes_on_across_a_restore_without_what_the_old_app_wrote_after_the_backup(engine):

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
-from msgspec import defstruct
+from msgspec import defstruct, field
 from msgspec.structs import fields
 
 from stream_rating.contract.context import check_fields
@@ -28,10 +28,12 @@ from stream_rating.pool.registry import Registry
 _CONTENT = [each for each in fields(Match) if each.name not in (*Event.__struct_fields__, "foreign")]
 _WithContent: Any = defstruct("WithContent", [(each.name, each.type, None) for each in _CONTENT], bases=(MatchControl,))
 _REVISION = ids.salt_of("revision")
+ROW = ids.salt_of("row")
 
 
 class Amend(_WithContent):  # type: ignore[misc]
     revision: Number | None = None
+    is_a_rows: bool = field(default=False, name="<row>")  # see pipeline/foreign.py
 
     hints: ClassVar[Mapping[str, str]] = {**Match.hints, "revision": "give a number within ±1e15"}
 
@@ -64,6 +66,8 @@ class Amend(_WithContent):  # type: ignore[misc]
         return self.own_time is None or bool((times == self.own_time.timestamp()).all())
 
     def remember(self, registry: Registry, pool: Pool) -> None:
+        if self.is_a_rows:
+            registry.ids.add(pool.number, ids.key_of(self.id, ROW), digest(self.as_match()))
         if self.revision is not None:
             registry.ids.add(pool.number, ids.key_of(self.id, _REVISION), ids.as_digest(self.revision))
 

@@ -51,9 +51,14 @@ class PoolHistory:
         return None
 
     def awaits(self, seq: int) -> bool:
-        """Whether it has records from before this one, and not this one."""
+        """Whether it has records from before this one, and not this one. An earlier epoch that lacks it is left out."""
         first = self.first_seq()
-        return first is not None and first < seq and not self._records([seq])
+        if first is None or first >= seq or self._records([seq]):
+            return False
+        if seq < max(self._earlier.values(), default=0):  # its app is gone, so the record will never come
+            self._earlier.clear()
+            return False
+        return True
 
     def _is_complete(self) -> bool:
         first = self.first_seq()
@@ -170,7 +175,9 @@ class PoolHistory:
         """The board as it stood before that season's event, without those who are hidden or forgotten now."""
         if not (parts := [seq for seq, kind in self._named(season_id) if kind == "season"]):
             return None
-        is_hidden = sql.exists().where(self._ours(hidden), hidden.c.account == seasons.c.account)
+        is_hidden = sql.exists().where(
+            hidden.c.pool == self._pool, hidden.c.epoch == self._epoch, hidden.c.account == seasons.c.account
+        )
         columns = (seasons.c[name] for name in ("player", "rating", "sigma", "games", "provisional"))
         ranked = sql.select(*columns, sql.func.rank().over(order_by=seasons.c.rating.desc()).label("rank"))
         board = ranked.where(self._ours(seasons), seasons.c.seq == parts[0], ~is_hidden).subquery()

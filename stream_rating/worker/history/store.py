@@ -89,8 +89,9 @@ def _not_yet_stored(database: sql.Connection, records: Sequence[Record]) -> list
     for (pool, epoch), own in seqs.items():
         later = sql.select(events.c.seq).where(events.c.pool == pool, events.c.epoch == epoch, events.c.seq >= own[0])
         stored = database.scalars(later.order_by(events.c.seq).limit(own[-1] - own[0] + 1)).all()
-        if stored and stored[0] > own[0] and database.scalar(later.where(events.c.type == "drop").limit(1)):
-            stored = [*stored, *range(own[0], min(stored[0], own[-1] + 1))]
+        if stored and stored != own:
+            drop = database.scalar(later.where(events.c.type == "drop").order_by(events.c.seq.desc()).limit(1))
+            stored = [*stored, *range(own[0], min(drop or 0, own[-1] + 1))]
         known |= {(pool, epoch, seq) for seq in stored}
     return [record for record in records if (record["pool"], record["epoch"], record["seq"]) not in known]
 

@@ -1,0 +1,69 @@
+"""Following, promoting, backing up, restoring and erasing."""
+
+import threading
+import time
+
+import numpy as np
+from confluent_kafka import OFFSET_END, TopicPartition
+
+from benchmarks.apps import SHARDS, backlog, kafka, loaded
+from benchmarks.common import report
+from benchmarks.live import paced
+from benchmarks.worker import drain_rate
+from tests.support import cli, until
+from tests.support.cluster import App
+
+_PACED = 12_000  # matches, at 1,000 a second
+
+
+def _seconds_of(*arguments) -> float:
+    began = time.perf_counter()
+    cli(*arguments)
+    return time.perf_counter() - began
+
+
+def _longest_pause(old, new, records) -> float:
+    """The longest time in which a consumer of both apps gets no new match, while a promotion runs."""
+    consumer = old.cluster.consumer()
+    consumer.assign([TopicPartition(app.changes, at, OFFSET_END) for app in (old, new) for at in range(SHARDS)])
+    consumer.poll(2)
+    feeder = threading.Thread(target=paced, args=(old, records, 1000))
+    promotion = threading.Timer(2, cli, ("promote", new.name, "--broker", old.cluster.address))
+    feeder.start()
+    promotion.start()
+    arrivals = {}
+    while len(arrivals) < len(records):
+        record = consumer.poll(60)
+        if not record.error():
+            arrivals.setdefault(record.value(), time.perf_counter())  # both apps write the same bytes
+    promotion.join()
+    feeder.join()
+    consumer.close()
+    return np.diff(list(arrivals.values())).max()
+
+
+def changes() -> None:
+    with kafka() as cluster:
+        for matches in (30_000, 300_000):
+            records = backlog(matches + _PACED, players=matches // 3, rich=1)
+            with loaded(cluster, records[:matches]) as old, App(cluster, cluster.folder, quiet=True) as new:
+                old.start(session=30)
+                drained = drain_rate(old, matches)
+                file = cluster.folder / f"{matches}.db"
+                seconds = {"backup": _seconds_of("backup", file, *old.flags)}
+                seconds["restore"] = _seconds_of(
+                    "restore", file, "--broker", cluster.address, "--app-id", f"r{matches}"
+                )
+                follower = new.start("--follow", old.name, session=30)
+                until(lambda: new.changes in cluster.topics())
+                followed = drain_rate(new, matches)
+                until(lambda: follower.metric("matches_total") == matches)  # noqa: B023
+                seconds["a promotion's pause"] = _longest_pause(old, new, records[matches:])
+                for topic in [topic for topic in cluster.topics() if topic.startswith(f"r{matches}")]:
+                    cluster.delete(topic)
+                began = time.perf_counter()
+                cli("erase", "p7", *new.flags, status=None)
+                seconds["erase"] = time.perf_counter() - began
+                report(f"{matches:,} duels, following", f"{followed:,.0f}/s, {followed / drained:.2f} times a backlog")
+                for name, own in seconds.items():
+                    report(f"{matches:,} duels, {name}", f"{own:.1f} s")
