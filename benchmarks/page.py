@@ -9,7 +9,7 @@ from tests.support.browser import opened
 
 
 def opening() -> None:
-    """A match comes before each, so that no board is kept from the last."""
+    """A match and a wait come before each, so that no board is kept from the last."""
     with kafka() as cluster, loaded(cluster, as_records(pairs_once(1_000_000)), 1) as app:
         worker = app.start(session=30)
         until(lambda: worker.metric("matches_total") == 500_000, 300)
@@ -26,7 +26,7 @@ def opening() -> None:
             for number, (name, (address, shown)) in enumerate(views.items()):
                 page.goto("about:blank")
                 app.send([{"id": number, "pool": "pool-0", "winner": "p1", "loser": "p2"}])
-                time.sleep(6)
+                time.sleep(25)
                 began = time.perf_counter()
                 page.goto(f"{worker.url}/#pool=pool-0{address}")
                 page.wait_for_selector(shown)

@@ -23,12 +23,12 @@ _HEAD = """<!doctype html>
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: auto; padding: 1rem; color: #1b1f24; background: #fff }
 h2 { overflow-wrap: anywhere; border-top: 1px solid #ddd; padding-top: 1rem }
 .wide { overflow-x: auto }
-.wide:has(.best) :is(th, td) { white-space: normal; vertical-align: top }
-.wide:has(.best) td:nth-child(n+3) { max-width: 9rem }
+.wide:has(.best) table { min-width: 44rem }
+.panels td:nth-child(2) { overflow-wrap: anywhere }
 .panels { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); gap: 0 2rem }
 .panels > * { min-width: 0 }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .6rem .25rem 0; border-bottom: 1px solid #eee; text-align: left; white-space: nowrap }
+th, td { padding: .25rem .6rem .25rem 0; border-bottom: 1px solid #eee; text-align: left; vertical-align: top }
 th, p, dd { color: #555 }
 p, li { overflow-wrap: anywhere }
 .conclusion { font-size: 1.2rem; color: inherit }

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from stream_rating.pool.registry import Registry
 MAX_FILES = 1000  # past which the earliest is forgotten
 _COMPARED = 200  # rows, by which a copy of a file is known
 _BEYOND_CHANCE = 10
+_READ_OTHERWISE = "that were rated before, without their non-finishers"
 _EDITED = (
     "Rows that were rated from this file are gone, and this may be one of them, edited. Put it back and send an `amend`, "
     "or rate the whole file into a new state. If it is another match, give --repeats new."
@@ -46,7 +48,7 @@ class Memory:
     def __init__(self, registry: Registry, stored: dict[str, Any]) -> None:
         self._registry = registry
         self._stored = stored
-        self._earlier = msgspec.convert(stored, dict[str, Known])  # than this run
+        self._earlier = msgspec.convert(stored, dict[str, Known], str_keys=True)  # than this run
 
     def layout_for(self, table: Table, hints: Hints, file: str | None) -> Layout | None:
         """The file's own, unless the flags now say something else. Or that of a like file, which had the same flags."""
@@ -63,7 +65,7 @@ class Memory:
         """Without a `file`, as for a pipe or a frame, a row that was rated is always a repeat. Raises `Unclear`."""
         hints = Hints(**layout.hints)
         key = _key_of(file or "", hints)
-        known = msgspec.convert(self._stored[key], Known) if file and key in self._stored else None
+        known = msgspec.convert(self._stored[key], Known, str_keys=True) if file and key in self._stored else None
         if file and not any(pool.record["ids_inherited"] for pool in self._registry.pools.values()):
             options = dataclasses.replace(options, undated=Counter())  # the salt keeps its rows from other files'
         found = read(table, layout, options)
@@ -85,7 +87,7 @@ class Memory:
             added = len(found.ids) - sum(is_rated)
             latest_s = max(filter(None, [known.latest_s, latest and latest.timestamp()]), default=None)
             self._stored.pop(key, None)
-            self._stored[key] = msgspec.to_builtins(Known(layout, rows + added, latest_s, known.salt))
+            self._stored[key] = msgspec.to_builtins(Known(layout, rows + added, latest_s, known.salt), str_keys=True)
             if len(self._stored) > MAX_FILES:
                 del self._stored[next(iter(self._stored))]
         return found
@@ -105,7 +107,7 @@ class Memory:
             )
             rated = {line for line, own in zip(earlier.lines, self._rated(earlier), strict=True) if own}
             changed = [at for at, own in enumerate(self._rated(found)) if not own and found.lines[at] in rated]
-            found.leave_out(changed, "that were rated before, without their non-finishers")
+            found.leave_out(changed, _READ_OTHERWISE)
 
     def _first_met(self, found: Matches, layout: Layout, key: str, hints: Hints) -> Known:
         """It may be a copy of a file that the state knows, or have a rematch that looks the same."""
@@ -143,7 +145,7 @@ def _key_of(file: str, hints: Hints) -> str:
 
 def _suspects(found: Matches, is_rated: list[bool], latest_s: float | None) -> list[int]:
     """The unrated matches that are not plainly later than all that were rated."""
-    last = max((line for line, own in zip(found.lines, is_rated, strict=True) if own), default=None)
+    last = max([*compress(found.lines, is_rated), *found.skipped.get(_READ_OTHERWISE, ())], default=None)
 
     def is_suspect(at: int) -> bool:
         time = found.times[at]

@@ -211,6 +211,8 @@ class Board:
     @cached_property
     def _searchable(self) -> Array:
         players = self.players
-        profiles = players.profiles
-        texts = [f"{players.names[slot] or ''}\1{profiles.of(slot).name or ''}" for slot in players.slots.tolist()]
+        texts = [players.names[slot] or "" for slot in players.slots.tolist()]
+        for row, slot in enumerate(players.slots[players.slots < players.profiles.count].tolist()):
+            if name := players.profiles.of(slot).name:
+                texts[row] += f"\1{name}"
         return np.array(all_folded(texts), np.dtypes.StringDType())

@@ -25,6 +25,7 @@ ASKED = {
     "/v1/pools/{pool}/matches/{match}": [("", None, 200)],
     "/v1/pools/{pool}/players": [("", {"players": ["w1", 5]}, 200)],
     "/v1/pools/{pool}/leaderboard": [("", None, 200), ("?season=s1", None, 200), ("?around=no", None, 404)],
+    "/v1/pools/{pool}/tags": [("", None, 200)],
     "/v1/pools/{pool}/seasons": [("", None, 200)],
     "/v1/pools/{pool}/next_pairs": [
         ("?limit=2&focus=w1", None, 200),

@@ -28,9 +28,8 @@ def spread(app, topic, values, start=0):
 def test_a_backlog_over_six_partitions_gives_what_rate_gives(app, workers):
     app.cluster.create(source := f"games-{app.name}", 6, retention_ms=-1)
     app.cluster.create(app.matches, 4, retention_ms=-1)
-    values = [
-        value for _, value in itertools.islice(mixed(8, POOLS[:5]), 36_000) if b"seed" not in value
-    ]  # seeds go first
+    values = [value for _, value in itertools.islice(mixed(8, POOLS[:5]), 36_000)]
+    values = [b"no event" if b"seed" in value else value for value in values]  # a seed has no place in time
     spread(app, source, values[:30_000])
     started = [app.start("--source", source) for _ in range(workers)]
     assert_equals_rate(app, values[:30_000])

@@ -97,7 +97,7 @@ def test_boards_by_tier_region_and_season_keep_one_rank_and_each_has_an_address(
         page.get_by_label("Find a player").fill(typed)
         expect(column(page, 1)).to_have_text([ranks[NAMES["p7"]]])
     page.get_by_label("Season").select_option("summer")
-    expect(page.locator("h1")).to_contain_text("Before summer")
+    expect(page.locator("#name")).to_contain_text("Before summer")
     page.reload()
     expect(column(page, 2)).to_contain_text([NAMES["p7"]])
     page.goto(page.url.partition("#")[0] + "#pool=blitz&tier=Gold")
@@ -130,7 +130,7 @@ def test_a_players_whole_history_graph_and_seasons(page, live, expected):
     page.goto(f"{live[1].url}/#pool=blitz&player=p7")
     own = expected.player("p7", "blitz")
     expect(page.locator("dl")).to_contain_text(
-        re.compile(f"{own.tier}.*{own.points} points.*{own.wins}–{own.draws}–{own.losses}")
+        re.compile(f"{own.tier}.*{own.points:,} points.*{own.wins}–{own.draws}–{own.losses}")
     )
     expect(page.locator("#seasons tr")).to_have_count(1)
     expect(page.locator("line.season")).to_have_count(1)

@@ -1,6 +1,5 @@
 """Following, comparing and promoting, with input arriving all the while on a topic that is not keyed by pool."""
 
-import json
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -37,7 +36,8 @@ def test_the_documented_change_of_a_fixed_setting_and_of_the_shards(app, new):
     until(lambda: "is retired" in old.log.read_text())
     for number, named in enumerate((app, new)):
         answer = cli("send", "-", "--wait", *named.flags, stdin=as_bytes(match(number, "later")))
-        assert json.loads(answer.stdout)["epoch"] == 2
+        assert f"p{number} +" in answer.stdout.decode()
+    assert [each["epoch"] for each in new.outcomes(1) if each["pool"] == "later"] == [2, 2]
     assert "promoted already" in promote(new).stderr
 
 

@@ -73,7 +73,7 @@ def test_a_ladder_from_preview_to_rewards(ladder):
     post(ladder, {"type": "adjust", "id": "a1", "player": "bob", "by": 100})
     wrong = post(ladder, {"type": "adjust", "id": "a2", "player": "bob", "by": 1000})
     post(ladder, {"type": "undo", "id": "u3", "seq": wrong["seq"]})
-    (ladder.folder / "plain.toml").write_text("ranks = true")
+    (ladder.folder / "plain.toml").write_text("[ranks]\ndecay = false")
     with App(ladder.cluster, ladder.folder) as rebuilt:
         rebuilt.start("--rebuild-from", ladder.name, "--config", ladder.folder / "plain.toml").ready()
         until(lambda: get(rebuilt, "").get("seq") == get(ladder, "")["seq"] - 1)

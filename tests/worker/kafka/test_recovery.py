@@ -37,6 +37,7 @@ def test_deleted_changelogs_with_records_in_flight_and_a_kill_in_each_command(ap
     assert "exists already" in cli("restore", file, *new.flags, status=2).stderr
 
 
+@pytest.mark.long
 def test_a_rebuild_is_the_same_ladder_though_the_source_has_expired(app, new):
     app.cluster.create(source := f"games-{app.name}", 3)
     feed = Feed(app, source, 3)
@@ -92,6 +93,7 @@ def test_a_restore_beside_the_live_app_has_an_epoch_of_its_own_and_publishes_eve
         assert "epoch 3" in cli(*command).stderr
 
 
+@pytest.mark.long
 def test_a_move_to_a_second_cluster_whose_offsets_differ(app, tmp_path):
     values, noon_ms = [as_bytes(match(n, "abc"[n % 3])) for n in range(400)], 1_767_614_400_000
     app.start("--partitions", 2).ready()

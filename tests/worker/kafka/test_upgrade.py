@@ -37,7 +37,9 @@ def test_a_migration_that_is_killed_half_way_loses_nothing(stored):
     database = f"sqlite:///{copy_of('history.db', stored.folder)}"
     worker = stored.start("--ratings-topic", database=database).ready()
     assert boards_of(worker) == EXPECTED["boards"]
-    until(lambda: get(worker, "/v1/pools/old/players/ann/history") == EXPECTED["history"], 30)  # once it is migrated
+    changes = until(lambda: get(worker, "/v1/pools/old/players/ann/history").get("changes"), 30)  # once it is migrated
+    expected = EXPECTED["history"]["changes"]
+    assert [{name: each[name] for name in old} for each, old in zip(changes, expected, strict=True)] == expected
 
     published = len(TOPICS["stored.changes"]["records"])
     repeats = [value for *_, value in TOPICS["stored.matches"]["records"] if b'"old"' in value and b'"a1"' in value]

@@ -62,8 +62,9 @@ def test_ids_outlive_a_restart_and_settings_cannot_change_silently(app):
     assert "has 2 partitions, not 3" in app.start("--partitions", 3).failure()
     worker = app.start(provisional_games=1).ready()
     app.send([match(1), match(1, winner="q1", loser="p1"), match(2)], key="default")
-    assert [(each["id"], each["changes"][0]["provisional"]) for each in app.outcomes(2)] == [
+    assert [(each["id"], each["changes"][0]["provisional"]) for each in app.outcomes(3)] == [
         ("m1", True),
+        (None, False),  # a snapshot, since the setting has changed who is provisional
         ("m2", False),
     ]
     assert [each["reason"] for each in app.refusals(1)] == ["conflict"]
