@@ -54,8 +54,10 @@ class Peers:
                 method, there, data=await request.read(), headers=headers, allow_redirects=False
             )
             async with asked as answer:
-                if answer.status >= 500 or answer.content_type != "application/json":
+                if answer.content_type != "application/json":
                     raise Unavailable
+                if answer.status >= 500:
+                    raise Unavailable((await answer.json()).get("error", ""))
                 return reply(await answer.read(), answer.status)
         except (ClientError, TimeoutError):
             raise Unavailable from None

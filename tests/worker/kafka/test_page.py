@@ -179,7 +179,8 @@ def test_races_corrections_and_merges_read_as_what_they_were(page, live):
 
 
 def test_convergence_is_there_at_once_and_tells_a_young_pool_from_an_old(page, live):
-    for pool, verdict, points in (("arena", "too few matches", 5), ("blitz", "largely settled.*are calibrated", 10)):
+    old = "largely settled.*The predictions are calibrated"
+    for pool, verdict, points in (("arena", "too few matches", 5), ("blitz", old, 10)):
         page.goto(f"{live[1].url}/#pool={pool}&view=convergence")
         expect(page.locator("#verdict")).to_contain_text(re.compile(verdict))
         assert len(set(page.locator("#mean_sigma polyline").get_attribute("points").split())) == points
