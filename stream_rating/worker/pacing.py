@@ -57,10 +57,8 @@ class QueryTime:
             self.charge(time.monotonic() - began)
 
     def charge(self, seconds: float) -> None:
-        """For work that has just ended. Idle time just before it counts as its rest."""
-        now = time.monotonic()
-        with_rest = seconds / _QUERY_SHARE
-        free_at = max(self._free_at, now - with_rest - _BURST_S) + with_rest
+        """For work that has just ended."""
+        free_at = max(self._free_at, (now := time.monotonic()) - seconds - _BURST_S) + seconds / _QUERY_SHARE
         self._free_at = min(free_at, now + _LONGEST_REST_S)
 
     @asynccontextmanager

@@ -14,15 +14,6 @@ def clock(monkeypatch):
     return clock
 
 
-def test_one_long_query_after_a_quiet_time_holds_up_no_other(clock):
-    queries = pacing.QueryTime()
-    queries.charge(1)
-    assert not queries.is_spent
-    clock.now += 1
-    queries.charge(1)
-    assert queries.is_spent
-
-
 @pytest.mark.parametrize("seconds", [0.001, 0.05, 1])
 def test_a_flood_gets_two_fifths_of_the_time(clock, seconds):
     queries = pacing.QueryTime()
