@@ -2,8 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The pins were made on Python 3.11. A later one may have no wheels for them, so it gets the newest releases.
 PINS := $(shell $(PYTHON) -c 'import sys; sys.version_info[:2] == (3, 11) and print("--constraint constraints.txt")')
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check $(PINS)
-# pip compiles nothing, so modules are cached at first import. Without that, each new process would take seconds to start.
+# uv installs several times as fast as pip, but does not read pip's settings.
+INDEX = $(or $(PIP_INDEX_URL),$(shell $(PYTHON) -m pip config get global.index-url 2>/dev/null))
+UV = $(BIN)/uv pip install --quiet --system-certs $(addprefix --default-index ,$(INDEX))
+INSTALL = @$(UV) --python $(BIN)/python $(PINS)
+# uv compiles nothing, so modules are cached at first import. Without that, each new process would take seconds to start.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-quick test-long lint bench dashboards pins
@@ -30,7 +33,8 @@ lint: .venv/installed-dev
 # Quix Streams pins other versions of some libraries, so it gets an environment of its own.
 bench: .venv/installed-dev
 	$(INSTALL) riix==0.0.6
-	$(PYTHON) -m venv .venv/quix && .venv/quix/bin/pip install --quiet quixstreams==3.28.1
+	$(PYTHON) -m venv --without-pip .venv/quix
+	@$(UV) --python .venv/quix/bin/python quixstreams==3.28.1
 	QUIX_PYTHON=$(CURDIR)/.venv/quix/bin/python $(BIN)/python -m benchmarks $(ONLY)
 
 dashboards: .venv/installed-dev
@@ -42,15 +46,17 @@ pins:
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
-$(BIN)/python:
+$(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'uv>=0.14,<0.15'
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	@echo Installing into .venv, which takes a minute or two.
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo Installing into .venv.
 	$(INSTALL) --editable '.[plots,peers]'
 	@touch $@
 
-.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/uv
+	@echo Installing into .venv, with the tools for development.
 	$(INSTALL) --editable '.[dev]'
 	@touch $@ .venv/installed

@@ -2,13 +2,15 @@
 
 import sys
 
-from benchmarks import arenas, compare, fields, library, lifecycle, live, page, queries, ranks, worker
+from benchmarks import arenas, compare, demo, fields, library, lifecycle, live, page, queries, ranks, worker
 
 BENCHMARKS = {
     "library": library.speed,
+    "riix": library.beside_riix,
     "json": compare.json_writers,
     "scaling": library.scaling,
     "start": library.start,
+    "demo": demo.first_board,
     "memory": library.memory,
     "fit": library.fit,
     "races": fields.races,
@@ -19,6 +21,7 @@ BENCHMARKS = {
     "history": queries.history,
     "boards": queries.boards,
     "throughput": worker.throughput,
+    "transform": worker.transform,
     "python-peers": worker.python_peers,
     "bytes": worker.broker_bytes,
     "worker-scaling": worker.scaling,

@@ -1,5 +1,6 @@
 """A real Kafka, and apps on it with a backlog. The broker shares the machine."""
 
+import os
 import tempfile
 from contextlib import contextmanager
 from functools import cache
@@ -47,8 +48,10 @@ def backlog(matches, players=PLAYERS, pools=SHARDS, size=1, rich=0):
     return [(names[pool], value.replace(pool.encode(), names[pool].encode())) for pool, value in records]
 
 
-def cpu_seconds(worker) -> float:
-    return worker.metric("process_cpu_seconds_total")
+def cpu_seconds(process) -> float:
+    """Of all its threads, so far."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def bytes_in(cluster, topic) -> int:

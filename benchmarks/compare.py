@@ -1,6 +1,5 @@
-"""Each path beside another install, in short turns, since a machine's speed changes from one second to the next."""
+"""Each path beside another install."""
 
-import os
 import resource
 import subprocess
 import sys
@@ -17,23 +16,17 @@ import numpy as np
 from benchmarks import paths
 from benchmarks.common import as_records, best_rate, line_ups, report
 from benchmarks.other import other_python
+from benchmarks.turns import in_turns, spread
 from stream_rating import Rater
 from stream_rating.pipeline.encode import encode_outcome, to_json
 
-TURNS = int(os.environ.get("TURNS", 15))
-
 
 def report_turns(name: str, theirs: Callable[[], float], ours: Callable[[], float]) -> None:
-    """Each function returns the seconds that a match took. They swap places each turn, and the first turn is not counted."""
-    times = []
-    for turn in range(TURNS + 1):
-        if turn % 2:
-            times.append((theirs(), ours()))
-        else:
-            times.append((ours(), theirs())[::-1])
-    other, own = np.array(times[1:]).T
-    low, median, high = np.percentile(own / other, (25, 50, 75))
-    report(name, f"{np.median(own) * 1e6:.2f} µs, {median:.2f} times the other's (quartiles {low:.2f} to {high:.2f})")
+    """Each function returns the CPU seconds that a match took. Its first call, which may compile, is not counted."""
+    theirs()
+    ours()
+    other, own = in_turns(theirs, ours)
+    report(name, f"{np.median(own) * 1e6:.2f} µs of CPU, {spread(own / other)} times the other's")
 
 
 def library() -> None:

@@ -15,6 +15,7 @@ from riix.models.trueskill import TrueSkill
 
 from benchmarks.common import START_S, as_records, best_rate, line_ups, report
 from benchmarks.other import commands
+from benchmarks.turns import in_turns, spread
 from stream_rating import Rater
 from stream_rating.contract.rules import RULES
 from stream_rating.model import rules
@@ -38,7 +39,13 @@ def openskill_rate(ids: np.ndarray) -> float:
             for each, rating in zip(row, winners + losers, strict=True):
                 players[each] = rating
 
-    return best_rate(len(rows), loop)
+    return best_rate(len(rows), loop, 1)
+
+
+def as_arrays(ids: np.ndarray) -> float:
+    size = ids.shape[1] // 2
+    times = START_S + np.arange(len(ids)) // 100
+    return best_rate(len(ids), lambda: Rater().rate_arrays(ids[:, :size], ids[:, size:], time=times), 1)
 
 
 def one_a_call(ids: np.ndarray) -> float:
@@ -51,7 +58,7 @@ def one_a_call(ids: np.ndarray) -> float:
         for winner, loser in sides:
             rater.rate(winner=winner, loser=loser)
 
-    return best_rate(len(sides), loop)
+    return best_rate(len(sides), loop, 1)
 
 
 def write_file(path: Path, ids: np.ndarray, pools: int = 1) -> Path:
@@ -73,32 +80,30 @@ def rate_file(folder: Path, ids: np.ndarray, pools: int = 1, repeats: int = 1) -
 
 
 def speed() -> None:
-    """Taking turns with openskill, since a machine's speed changes from one minute to the next."""
     for size, matches in ((1, 2_000_000), (5, 300_000)):
         ids, shape = line_ups(matches, PLAYERS, size), f"{size} v {size}"
-        times = START_S + np.arange(matches) // 100
         with tempfile.TemporaryDirectory() as folder:
-            file = write_file(Path(folder, "matches.jsonl"), ids[: matches // 2])
-            turns = [
-                (
-                    openskill_rate(ids[:30_000]),
-                    one_a_call(ids[:30_000]),
-                    best_rate(matches, lambda: Rater().rate_arrays(ids[:, :size], ids[:, size:], time=times)),  # noqa: B023
-                    best_rate(matches // 2, partial(run, "rate", file, "--events", "-"), 1),
-                )
-                for _ in range(3)
-            ]
-        peer, *ours = np.max(turns, axis=0)
-        rates = dict(zip(("one match a call", "arrays", "rate, JSONL in and events out"), ours, strict=True))
-        report(f"{shape}, openskill's loop", f"{peer:,.0f}/s")
-        for name, rate in rates.items():
-            report(f"{shape}, {name}", f"{rate:,.0f}/s, {rate / peer:.2f} times openskill")
-        for model in (Elo, Glicko2, TrueSkill) if size == 1 else ():
-            theirs = model(list(range(PLAYERS)), update_method="iterative")
-            rate = best_rate(20_000, lambda: theirs.update(ids[:20_000], np.ones(20_000), time_step=0, use_cache=False))  # noqa: B023
-            report(
-                f"{shape}, riix {model.__name__}", f"{rate:,.0f}/s; arrays are {rates['arrays'] / rate:.1f} times that"
-            )
+            file = write_file(Path(folder, "matches.jsonl"), ids[: matches // 4])
+            paths = {
+                "one match a call": partial(one_a_call, ids[:30_000]),
+                "arrays": partial(as_arrays, ids),
+                "rate, JSONL in and events out": partial(
+                    best_rate, matches // 4, partial(run, "rate", file, "--events", "-"), 1
+                ),
+            }
+            peer, *ours = in_turns(partial(openskill_rate, ids[:30_000]), *paths.values())
+        report(f"{shape}, openskill's loop", f"{spread(peer, ',.0f')} a second")
+        for name, rates in zip(paths, ours, strict=True):
+            report(f"{shape}, {name}", f"{np.median(rates):,.0f} a second, {spread(rates / peer)} times openskill")
+
+
+def beside_riix() -> None:
+    ids = line_ups(1_000_000, PLAYERS)
+    for model in (Elo, Glicko2, TrueSkill):
+        update = model(list(range(PLAYERS)), update_method="iterative").update
+        some = partial(update, ids[:20_000], np.ones(20_000), time_step=0, use_cache=False)
+        ours, theirs = in_turns(partial(as_arrays, ids), partial(best_rate, 20_000, some, 1))
+        report(f"arrays beside riix's {model.__name__}", f"{spread(ours / theirs, '.1f')} times as fast")
 
 
 def scaling() -> None:

@@ -9,7 +9,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 from benchmarks.apps import SHARDS, backlog, kafka, loaded
 from benchmarks.common import report
 from benchmarks.live import paced
-from benchmarks.worker import drain_rate
+from benchmarks.worker import drain
 from tests.support import cli, until
 from tests.support.cluster import App
 
@@ -47,8 +47,7 @@ def changes() -> None:
         for matches in (30_000, 300_000):
             records = backlog(matches + _PACED, players=matches // 3, rich=1)
             with loaded(cluster, records[:matches]) as old, App(cluster, cluster.folder, quiet=True) as new:
-                old.start(session=30)
-                drained = drain_rate(old, matches)
+                drained, _ = drain(old, matches, old.start(session=30).process)
                 file = cluster.folder / f"{matches}.db"
                 seconds = {"backup": _seconds_of("backup", file, *old.flags)}
                 seconds["restore"] = _seconds_of(
@@ -56,7 +55,7 @@ def changes() -> None:
                 )
                 follower = new.start("--follow", old.name, session=30)
                 until(lambda: new.changes in cluster.topics())
-                followed = drain_rate(new, matches)
+                followed, _ = drain(new, matches, follower.process)
                 until(lambda: follower.metric("matches_total") == matches)  # noqa: B023
                 seconds["a promotion's pause"] = _longest_pause(old, new, records[matches:])
                 for topic in [topic for topic in cluster.topics() if topic.startswith(f"r{matches}")]:

@@ -64,9 +64,9 @@ def latency() -> None:
                 ):
                     median, p99 = np.percentile(delays(app, some, forwarded), [50, 99])
                     report(f"delay, {name}{way}", f"p50 {median:.0f} ms, p99 {p99:.0f} ms")
-                before = cpu_seconds(worker)
+                before = cpu_seconds(worker.process)
                 time.sleep(5)
-                report(f"idle, {name}", f"{(cpu_seconds(worker) - before) / 5:.1%} of a core")
+                report(f"idle, {name}", f"{(cpu_seconds(worker.process) - before) / 5:.1%} of a core")
 
 
 def restore() -> None:

@@ -4,7 +4,9 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -12,87 +14,110 @@ from confluent_kafka import TopicPartition
 
 from benchmarks.apps import PLAYERS, backlog, bytes_in, cpu_seconds, kafka, loaded
 from benchmarks.common import report
-from benchmarks.compare import report_turns
-from benchmarks.other import other_command
+from benchmarks.other import commands, other_command
+from benchmarks.turns import in_turns, spread
 from stream_rating.local.jars import jar_folder
-from tests.support import COMMAND, ROOT, until
+from tests.support import COMMAND, ROOT
 
 PEERS = Path(__file__).parent / "peers"
 
 
-def drain_rate(app, matches, running=lambda: True) -> float:
-    """From when a fifth of the output is committed until all is, so that starting up counts for nobody."""
+def drain(app, matches, process) -> tuple[float, float]:
+    """Matches a second, and the process's CPU microseconds for each.
+
+    Both are measured from when two fifths of the output is written, so that neither starting up nor Java's compiler counts.
+    """
     observer, partitions = app.cluster.consumer(), app.cluster.topics()[app.changes].partitions
 
-    def committed():
-        assert running(), "The process under test has ended."
-        return sum(observer.get_watermark_offsets(TopicPartition(app.changes, each), 30)[1] for each in partitions)
+    def on_reaching(count):
+        while process.poll() is None:
+            written = sum(observer.get_watermark_offsets(TopicPartition(app.changes, at), 30)[1] for at in partitions)
+            if written >= count:
+                return np.array([written, time.perf_counter(), cpu_seconds(process)])
+            time.sleep(0.05)
+        raise RuntimeError("The process under test has ended.")
 
-    first = until(lambda: (count := committed()) > matches / 5 and (time.perf_counter(), count), 600)
-    last = until(lambda: (count := committed()) >= matches and (time.perf_counter(), count), 600)
+    first = on_reaching(0.4 * matches)
+    written, seconds, cpu = on_reaching(matches) - first
     observer.close()
-    return (last[1] - first[1]) / (last[0] - first[0])
+    return written / seconds, cpu / written * 1e6
 
 
-def ours(cluster, records, workers=1, command=COMMAND, source=False) -> tuple[float, float]:
-    """Matches a second, and the workers' CPU microseconds for each."""
+def ours(cluster, records, command=COMMAND, source=False) -> tuple[float, float]:
     with loaded(cluster, records, source=source) as app:
         flags = ("--source", app.source, "--transform", "benchmarks.apps:to_events") if source else ()
-        running = [app.start(*flags, session=30, command=command) for _ in range(workers)]
-        until(lambda: all(worker.metric("matches_total") for worker in running))
-        began = sum(map(cpu_seconds, running)), sum(worker.metric("matches_total") for worker in running)
-        rate = drain_rate(app, len(records))
-        return rate, (sum(map(cpu_seconds, running)) - began[0]) / (len(records) - began[1]) * 1e6
+        return drain(app, len(records), app.start(*flags, session=30, command=command).process)
 
 
-def peer(cluster, records, command) -> float:
+def peer(cluster, records, command) -> tuple[float, float]:
     with loaded(cluster, records) as app:
         options = {"cwd": cluster.folder, "env": os.environ | {"PYTHONPATH": str(ROOT)}, "stdout": subprocess.DEVNULL}
         with subprocess.Popen([*command, cluster.address, app.name], stderr=subprocess.DEVNULL, **options) as process:
             try:
-                return drain_rate(app, len(records), lambda: process.poll() is None)
+                return drain(app, len(records), process)
             finally:
                 process.kill()
 
 
-def throughput(rounds: int = 2) -> None:
-    """Taking turns on a warm broker. The first fifth of each run, in which Java's compiler warms up, is not timed."""
+def report_beside(name: str, own, other) -> None:
+    """Each function drains a backlog."""
+    (rates, cpus), (other_rates, other_cpus) = (runs.T for runs in in_turns(own, other))
+    report(f"{name}, matches a second", f"{spread(rates, ',.0f')} and {spread(other_rates, ',.0f')}")
+    report(f"{name}, µs of CPU", f"{spread(cpus, '.1f')} and {spread(other_cpus, '.1f')}")
+    report(f"{name}, ratios", f"{spread(rates / other_rates)} times as fast, on {spread(cpus / other_cpus)} of the CPU")
+
+
+@contextmanager
+def warm_kafka():
+    with kafka() as cluster:
+        ours(cluster, backlog(500_000, rich=1))
+        yield cluster
+
+
+def backlogs() -> dict[str, list]:
+    return {"duels": backlog(1_000_000, rich=1), "5 v 5": backlog(400_000, size=5, rich=1)}
+
+
+def throughput() -> None:
     jars = jar_folder(PEERS / "streams/pom.xml")
     streams = ["java", "-XX:+UseParallelGC", "-Xms2g", "-cp", f"{jars}/*", PEERS / "streams/Elo.java"]
-    with kafka() as cluster:
-        duels, teams = backlog(1_000_000, rich=1), backlog(300_000, size=5, rich=1)
-        ours(cluster, duels[:300_000])
-        for name, records in (("duels", duels), ("5 v 5", teams)):
-            runs = [(*ours(cluster, records), peer(cluster, records, streams)) for _ in range(rounds)]
-            (rate, _, theirs), cpu = np.max(runs, axis=0), min(run[1] for run in runs)
-            report(
-                f"worker, {name}",
-                f"{rate:,.0f}/s, {cpu:.1f} µs of CPU; Kafka Streams {theirs:,.0f}/s; {rate / theirs:.2f} times",
-            )
-            if records is duels:
-                relayed = max(ours(cluster, duels[:500_000], source=True)[0] for _ in range(rounds))
-                report("worker, duels through a transform", f"{relayed:,.0f}/s, {relayed / rate:.2f} times the duels")
+    with warm_kafka() as cluster:
+        for name, records in backlogs().items():
+            sides = partial(ours, cluster, records), partial(peer, cluster, records, streams)
+            report_beside(f"{name}, the worker and Kafka Streams", *sides)
+
+
+def compare() -> None:
+    with warm_kafka() as cluster:
+        for name, records in backlogs().items():
+            sides = (partial(ours, cluster, records, each) for each in (COMMAND, other_command()))
+            report_beside(f"{name}, the worker and the other install", *sides)
+
+
+def transform() -> None:
+    with warm_kafka() as cluster:
+        duels = partial(ours, cluster, backlog(500_000, rich=1))
+        report_beside("duels with a transform and without", partial(duels, source=True), duels)
 
 
 def python_peers() -> None:
-    with kafka() as cluster:
+    with warm_kafka() as cluster:
         records = backlog(500_000, rich=1)
-        rate = max(ours(cluster, records)[0] for _ in range(2))
         for name, matches, command in (
-            ("Quix Streams", 300_000, [os.environ.get("QUIX_PYTHON", sys.executable), "-m", "benchmarks.peers.quix"]),
-            ("plain Faust", 30_000, [sys.executable, "-m", "benchmarks.peers.plain_faust"]),
+            ("Quix Streams", 200_000, [os.environ.get("QUIX_PYTHON", sys.executable), "-m", "benchmarks.peers.quix"]),
+            ("plain Faust", 20_000, [sys.executable, "-m", "benchmarks.peers.plain_faust"]),
         ):
-            theirs = peer(cluster, records[:matches], command)
-            report(name, f"{theirs:,.0f}/s; the worker is {rate / theirs:.2f} times that")
+            sides = partial(ours, cluster, records), partial(peer, cluster, records[:matches], command)
+            report_beside(f"duels, the worker and {name}", *sides)
 
 
 def broker_bytes() -> None:
     """On disk for one replica, before any compaction, over a backlog in which each player plays ten times."""
     with kafka() as cluster:
-        for name, records in (("bare duel", backlog(500_000)), ("duel with meta", backlog(500_000, rich=1))):
+        for (name, command), rich in product(commands().items(), (1, 0)):
+            records = backlog(500_000, rich=rich)
             with loaded(cluster, records) as app:
-                app.start(session=30)
-                drain_rate(app, len(records))
+                drain(app, len(records), app.start(session=30, command=command).process)
                 topics = {
                     "input": app.matches,
                     "changes": app.changes,
@@ -101,25 +126,11 @@ def broker_bytes() -> None:
                     "journal": app.journal,
                 }
                 sizes = {part: round(bytes_in(cluster, topic) / len(records)) for part, topic in topics.items()}
-                report(f"bytes of a {name}", f"{sum(sizes.values()) - sizes['input']} written: {sizes}")
-
-
-def compare() -> None:
-    """The worker's CPU time for a match, beside another install's."""
-
-    def seconds(records, command) -> float:
-        return ours(cluster, records, command=command)[1] / 1e6
-
-    with kafka() as cluster:
-        for name, records in (("1 v 1", backlog(300_000, rich=1)), ("5 v 5", backlog(100_000, size=5, rich=1))):
-            report_turns(f"worker, {name}", *(partial(seconds, records, each) for each in (other_command(), COMMAND)))
+                kind = "duel as games send it" if rich else "bare duel"
+                report(f"bytes of a {kind}, {name}", f"{sum(sizes.values()) - sizes['input']} written: {sizes}")
 
 
 def scaling() -> None:
-    with kafka() as cluster:
-        for pools in (10, 10, 10_000, 10, 10_000):  # the first warms the broker up
-            rate, cpu = ours(cluster, backlog(500_000, PLAYERS, pools, rich=1))
-            report(
-                f"worker, {pools:,} pools",
-                f"{1e6 / rate:.1f} µs a match, {cpu:.1f} of CPU",
-            )
+    with warm_kafka() as cluster:
+        sides = (partial(ours, cluster, backlog(500_000, PLAYERS, pools, rich=1)) for pools in (10_000, 10))
+        report_beside("duels in 10,000 pools and in 10", *sides)

@@ -60,6 +60,7 @@ class Rater:
 
     def __init__(self, **settings: Any) -> None:
         self._shard = Shard.empty(Models(**settings))
+        self._shard.is_exact = True
         self._board: tuple[object, Board] | None = None  # with what it is a board of
         self.last_decay: Outcome | None = None  # the `decay` record, if any, that followed the latest call of `rate`
 
@@ -299,6 +300,7 @@ class Rater:
         rater = cls()
         with open_state(Path(path), write=False) as state:
             rater._shard = state.restore(GivenModels(settings))
+        rater._shard.is_exact = True
         return rater
 
     def _board_of(self, pool: Pool, context: Mapping[str, str], closing: Season | None = None) -> Board:

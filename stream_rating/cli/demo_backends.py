@@ -1,6 +1,7 @@
 """The demo's two ways to rate matches: through a local Kafka and a worker, or with a shard in this process."""
 
 import asyncio
+import importlib
 import math
 import os
 import subprocess
@@ -22,9 +23,12 @@ from stream_rating.local.broker import Broker, free_port
 from stream_rating.pipeline.core import Pipeline, Sent
 from stream_rating.pipeline.warm import warm_up
 from stream_rating.pool.registry import Registry
-from stream_rating.worker.kafka.clients import BATCH_BYTES, Reader, Writer
+from stream_rating.worker.kafka.batches import BATCH_BYTES
+from stream_rating.worker.kafka.clients import Reader, Writer
 
 _MATCHES, _CHANGES = "demo.matches", "demo.changes"
+# Fills the cache of kernels for the worker, while Kafka is fetched and started.
+_COMPILE = "from stream_rating.pipeline.warm import Models, warm_up; warm_up(Models(ranks=True))"
 
 
 class InProcess:
@@ -64,10 +68,15 @@ class ThroughKafka:
 async def through_kafka() -> AsyncIterator[ThroughKafka]:
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stream-rating-demo-")))
+        compiler = stack.enter_context(subprocess.Popen([sys.executable, "-c", _COMPILE]))
+        stack.callback(compiler.kill)
         say("Starting Apache Kafka. The first time, Maven fetches its jars.")
         broker = Broker(folder).format()
         stack.callback(broker.kill)
         broker.start()
+        importlib.import_module("stream_rating.worker.main")  # so that its bytecode is cached while a core is free
+        while compiler.poll() is None:
+            await asyncio.sleep(0.1)
         say("Starting a worker.")
         port = free_port()
         flags = f"--broker {broker.address} --app-id demo --partitions 1 --http-port {port} --ranks".split()

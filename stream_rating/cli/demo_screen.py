@@ -28,13 +28,13 @@ def demonstrate(seconds: float, kafka: bool) -> None:
         if task := asyncio.current_task():  # so that SIGTERM, like Ctrl-C, leaves nothing running
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         async with AsyncExitStack() as stack:
-            backend: InProcess | ThroughKafka = InProcess()
+            backend = None
             try:
                 if kafka:
                     backend = await stack.enter_async_context(through_kafka())
             except NoBroker as cause:
                 say(f"{cause}, so the same job runs in this process.")
-            await _feed(backend, seconds)
+            await _feed(backend or InProcess(), seconds)
 
     try:
         asyncio.run(run())

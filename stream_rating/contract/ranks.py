@@ -79,7 +79,7 @@ class Tiers:
         self.level_starts.append(self.starts[-1])
 
     def level_of(self, points: int) -> int:
-        return max(bisect_right(self.level_starts, points) - 1, 0)
+        return bisect_right(self.level_starts, points, 1) - 1
 
     def label_of(self, points: int | None) -> tuple[str | None, int | None]:
         return (None, None) if points is None else self.labels[self.level_of(points)]

@@ -297,5 +297,5 @@ def grow(array: Array, length: int) -> None:
     """Makes room in place, so that a large array is remapped and not copied. No view of it may be alive."""
     if length > len(array):
         # A small array is copied, so it grows in larger steps. Arrays of one length must stay so, whatever their rows.
-        spare = max(length // 64, min(length // 4, 8192))
+        spare = max(length // 64, min(length // 4, 32_768))
         array.resize(length + spare + 16, refcheck=False)

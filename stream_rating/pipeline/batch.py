@@ -25,6 +25,7 @@ _field_row = row_format(FIELD, "term", "team", "value").pack
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.msgpack.Encoder(order="sorted").encode
 _NO_STAMPS = repeat(0)
+_POINT = ord(".")  # a search of bytes for a number is several times as fast as one for bytes
 
 
 class GivenFields(Struct, gc=False):
@@ -188,7 +189,7 @@ def _lay_out_fields(matches: Array, seats: Array, counts: Any, performances: Any
 def digest(match: Match) -> int:
     """Hashes a match's content, however spelt, to tell a repeat from a conflict. Stored, so it must never change."""
     content = _encode((match.teams, match.ranks, match.scores, match.home))
-    if b"." in content:  # 1.0 may stand for 1
+    if _POINT in content:  # 1.0 may stand for 1
         content = _encode((match.teams, _whole(match.ranks), _whole(match.scores), match.home))
     if match.weight is not None and match.weight != 1:
         content += _encode(match.weight)

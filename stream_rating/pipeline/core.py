@@ -27,6 +27,7 @@ from stream_rating.pipeline.decode import Decoder
 from stream_rating.pipeline.outcomes import SURELY_SMALL, as_outcomes, in_pieces
 from stream_rating.pipeline.rate import ChangeBatch, not_finite, rate
 from stream_rating.pipeline.resolve import resolve
+from stream_rating.pipeline.rounding import round_control, round_matches
 from stream_rating.pool import ledger, undo_log
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
@@ -104,6 +105,7 @@ class Pipeline:
         self.is_ours: Callable[[str], bool] = lambda pool: True  # a record of any other pool is to be forwarded
         self.job: Job | None = None  # an unfinished control event, which holds up all further records
         self.writes_snapshots = False  # only a worker's records have consumers who need them
+        self.is_exact = False  # whether outcomes keep all their digits, as the library's do
         self.decode = Decoder(names_ignored_fields=True).decode
 
     def run(self, records: Iterable[Record], emit: Emit, budget: float | None = None) -> Step:
@@ -247,6 +249,8 @@ class Pipeline:
         rated = self.rate_batch(batch)
         # Whether a match is refused must not depend on who reads the outcomes, so a large one's is made in any case.
         if needs_outcomes or batch.matches["seats"].max() > SURELY_SMALL:
+            if not self.is_exact:
+                round_matches(rated)
             return as_outcomes(self.registry, rated)
         return []
 
@@ -344,7 +348,10 @@ class Pipeline:
             meta=event.meta,
             more=bool(self.job),
         )
-        outcomes = list(in_pieces(replace(whole, **effect.fields)))
+        whole = replace(whole, **effect.fields)
+        if not self.is_exact:
+            round_control(whole)
+        outcomes = list(in_pieces(whole))
         record = pool.record
         for outcome in outcomes:
             record["seq"] += 1

@@ -46,7 +46,8 @@ class Decoder:
         if len(value) > _TOO_SHORT_TO_BE_DEEP:
             if len(value) > MAX_RECORD_BYTES:
                 raise Refused("too-large", f"The record is over {MAX_RECORD_BYTES:,} bytes: send less in each.")
-            if value.count(b"[") + value.count(b"{") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+            brackets = len(value) - len(value.translate(None, b"[{"))
+            if brackets > MAX_DEPTH and _depth(value) > MAX_DEPTH:
                 raise Refused("too-deep", f"The record nests more than {MAX_DEPTH} levels: flatten it.")
         try:
             match: Match = self._decode_match(value)  # most events are matches, so that is tried first
@@ -100,8 +101,10 @@ def as_record(event: Mapping[str, Any]) -> bytes:
     """Writes an event that was made in Python as JSON, so that it passes the same checks as any other."""
     try:
         value = _encode(event)
+        if value.find(b"null") < 0:
+            return value
         # msgspec writes NaN as null, which would pass for a field that was left out.
-        return json.dumps(event, default=_as_builtin, ensure_ascii=False).encode() if b"null" in value else value
+        return json.dumps(event, default=_as_builtin, ensure_ascii=False).encode()
     except (TypeError, ValueError, RecursionError, OverflowError) as error:
         raise Refused("invalid-json", f"The event cannot be written as JSON: {quoted(str(error), 200)}.") from None
 

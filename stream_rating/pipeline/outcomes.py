@@ -11,6 +11,7 @@ from stream_rating.contract.outcomes import LINE_FIELDS, Change, Outcome, Ranked
 from stream_rating.model.state import CHANGE, MATCH, NOBODY, Array, row_format
 from stream_rating.pipeline.encode import encode_outcome
 from stream_rating.pipeline.rate import ChangeBatch
+from stream_rating.pipeline.rounding import DECIMALS
 from stream_rating.pool.ledger import standing_change
 from stream_rating.pool.points import POINT_CHANGE
 from stream_rating.pool.registry import Registry
@@ -98,12 +99,14 @@ def _lines(registry: Registry, rated: ChangeBatch) -> list[Change]:
 def _add_reasons(rated: ChangeBatch, lines: list[Change]) -> None:
     """Splits each delta of a match whose `performance` was used."""
     parts = rated.changes["by_performance"].tolist()
+    rests = rated.changes["delta"] - rated.changes["by_performance"]
+    results = (rests.round(DECIMALS) if rated.is_rounded else rests).tolist()
     performed = rated.batch.matches[rated.batch.matches["performed"]]
     for first, seats in zip(performed["first"].tolist(), performed["seats"].tolist()):
-        own = parts[first : first + seats]
-        if any(own):
-            for line, part in zip(lines[first : first + seats], own):
-                line.why = Why(line.delta - part, part)
+        own = slice(first, first + seats)
+        if any(parts[own]):
+            for line, result, part in zip(lines[own], results[own], parts[own]):
+                line.why = Why(result, part)
 
 
 def _add_offsets(registry: Registry, rated: ChangeBatch, lines: list[Change], offset_changes: Array) -> None:

@@ -32,6 +32,7 @@ class ChangeBatch(Struct, gc=False):
     offset_changes: Array | None = None
     point_changes: Array | None = None
     others: Sequence[Change] = ()  # players who did not play, but whom a dense rule moved
+    is_rounded: bool = False
 
 
 def rate(registry: Registry, batch: MatchBatch, scratch: Scratch = SCRATCH) -> ChangeBatch:

@@ -211,7 +211,8 @@ class Board:
     @cached_property
     def _searchable(self) -> Array:
         players = self.players
-        texts = [players.names[slot] or "" for slot in players.slots.tolist()]
+        names = players.names
+        texts = [names[slot] or "" for slot in players.slots.tolist()]
         for row, slot in enumerate(players.slots[players.slots < players.profiles.count].tolist()):
             if name := players.profiles.of(slot).name:
                 texts[row] += f"\1{name}"

@@ -53,6 +53,7 @@ class Images(UndoRows):
         self._kind = np.dtype(
             [(name, table.rows.dtype[name]) for name in names]
         )  # with no gaps, so bytes can be compared
+        self._of_table = table.rows.dtype[self.names]
         columns = {"added": Column("?")}
         if isinstance(table, Log):
             columns |= {"age": Column("i8"), "of_seat": Column("i4")}  # a copy shifts all serials alike
@@ -61,17 +62,18 @@ class Images(UndoRows):
         for side in ("before", "after"):
             columns |= {f"{side}_{name}": table.declared[name]._replace(stored_in=THETA) for name in names}
         super().__init__(f"undo-{table.name}", state, table.attempts, **columns)
+        self._sides = {side: self.rows.dtype[[f"{side}_{name}" for name in names]] for side in ("before", "after")}
 
     def packed(self, rows: Array) -> Array:
         """Our columns of some of the table's rows."""
         packed = np.empty(len(rows), self._kind)
-        packed[:] = rows[self.names]
+        packed[:] = rows.view(self._of_table)
         return packed
 
     def side(self, side: str, images: Any) -> Array:
         """The `before` or the `after` of some images, under the table's own names."""
         packed = np.empty(len(self.rows["serial"][images]), self._kind)
-        packed[:] = self.rows[[f"{side}_{name}" for name in self.names]][images]
+        packed[:] = self.rows.view(self._sides[side])[images]
         return packed
 
     def record(self, part: Any, count_before: int) -> None:
@@ -80,7 +82,7 @@ class Images(UndoRows):
         rows, before = table.before_this_attempt(count_before)
         if not len(rows):
             return
-        sides = {"before": self.packed(before), "after": self.packed(table.rows[rows])}
+        sides = {"before": self.packed(before), "after": self.packed(table.copies(rows))}
         is_kept = ~are_alike(*sides.values()) | (rows >= count_before)
         rows = rows[is_kept]
         if not len(rows):
@@ -91,7 +93,7 @@ class Images(UndoRows):
             key = {"of_row": rows}
         added = self.add(part, len(rows), added=rows >= count_before, **key)
         for side, packed in sides.items():
-            self.rows[[f"{side}_{name}" for name in self.names]][added] = packed[is_kept]
+            self.rows.view(self._sides[side])[added] = packed[is_kept]
 
     def targets(self, images: Array) -> tuple[Array, Array]:
         """Those of these images whose rows the table still has, and those rows."""

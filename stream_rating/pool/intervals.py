@@ -25,13 +25,13 @@ def block_of(registry: Registry, pool: Pool) -> PoolBlock | None:
 
 
 def intervals(
-    registry: Registry, pool: Pool, slots: Array, terms: list[int], rating: Array, sigma: Array
+    registry: Registry, pool: Pool, slots: Array, terms: list[int], rating: Array, sigma: Array, owed: Array
 ) -> tuple[Array, Array]:
     """For these players' ratings and sigmas, which include their offsets for these context values.
 
     Where the rule's own estimate is not yet published, the interval holds both that and the rating.
     """
-    unpublished = registry.state.players["owed"][slots] * SCALE
+    unpublished = owed * SCALE
     if block := block_of(registry, pool):
         sigma = sigma.copy()
         variables = registry.state.players["variable"][slots]

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import astuple, replace
@@ -48,15 +47,14 @@ def add_offsets(registry: Registry, pool: Pool, changes: Sequence[Change]) -> No
             line.offsets = {**(line.offsets or {}), term.name: registry.offsets.points(row)}
 
 
-@lru_cache(maxsize=1 << 16)
 def standing_change(tiers: Tiers, points: int, gained: int, placed: bool) -> StandingChange | None:
     if points == UNPLACED:
         return None
     level = tiers.level_of(points)
-    standing = StandingChange(points, gained, *tiers.labels[level], placed=placed)
+    tier, division = tiers.labels[level]
     if level == tiers.level_of(points - gained):
-        return standing
-    return replace(standing, moved="up" if gained > 0 else "down")
+        return StandingChange(points, gained, tier, division, None, placed)
+    return StandingChange(points, gained, tier, division, "up" if gained > 0 else "down", placed)
 
 
 def with_standings(registry: Registry, pool: Pool, changes: Sequence[Change], rows_before: int) -> list[Change]:

@@ -12,7 +12,7 @@ from stream_rating.contract.ids_and_times import from_seconds
 from stream_rating.contract.ranks import tiers_of
 from stream_rating.contract.settings import Model, as_model
 from stream_rating.model import parameters
-from stream_rating.model.state import NOBODY, Array
+from stream_rating.model.state import NOBODY, PLAYERS, Array
 from stream_rating.pool.intervals import REACH, intervals
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
@@ -21,6 +21,7 @@ from stream_rating.pool.standings import UNPLACED
 from stream_rating.pool.terms import rows_of
 
 Numbers = dict[str, Array]  # by name, a value for each player
+_AT_ONCE = 2048  # rows, which stay in the processor's cache while their columns are taken apart
 _OF_PLAYERS = ("sigma", "games", "placed_at", "results", "peak", "last_played", "trend")
 _OF_STANDINGS = {"points": "points", "peak_points": "peak_points", "season_results": "results", "season_peak": "peak"}
 
@@ -65,10 +66,16 @@ class Standing(Struct):
 
 def numbers_of(registry: Registry, pool: Pool, slots: Array, season: int | None = None) -> Numbers:
     """All that a board shows of these players. `season` is the number of the one that their standings are of."""
-    players = registry.state.players
-    numbers = {"player": slots, "rating": players["rating"][:, 0][slots]}
-    numbers |= {name: players[name][slots] for name in _OF_PLAYERS}
-    rows = registry.standings.rows_of(slots)
+    numbers = {"player": slots, "rating": np.empty(len(slots))}
+    names = (*_OF_PLAYERS, "hidden", "owed", "standing")
+    numbers |= {name: np.empty(len(slots), PLAYERS.dtype[name]) for name in names}
+    for start in range(0, len(slots), _AT_ONCE):
+        part = slice(start, start + _AT_ONCE)
+        players = registry.players.copies(slots[part])
+        numbers["rating"][part] = players["rating"][:, 0]
+        for name in names:
+            numbers[name][part] = players[name]
+    rows = numbers.pop("standing")
     numbers |= {name: registry.standings.rows[column][rows] for name, column in _OF_STANDINGS.items()}
     if not (pool.record["season"] if season is None else season):  # until the first, a career is the season's record
         numbers |= {"season_results": numbers["results"], "season_peak": numbers["peak"]}
@@ -98,7 +105,7 @@ class Snapshot:
         self.sigma = numbers["sigma"]
         self.games = numbers["games"]
         self.points = numbers["points"]
-        self.hidden: Array = registry.state.players["hidden"][self.slots]
+        self.hidden: Array = numbers["hidden"]
         self.has_played = np.ones(len(self.slots), bool)  # in the context
         self._offset = np.zeros(len(self.slots))
         for own in offsets:
@@ -172,7 +179,9 @@ def as_they_are(registry: Registry, pool: Pool, numbers: Numbers, context: Mappi
     slots = numbers["player"]
     terms = rows_of(pool, context)
     snapshot = Snapshot(registry, pool.model, numbers, [offsets_of(registry, pool, slots, term) for term in terms])
-    snapshot.low, snapshot.high = intervals(registry, pool, slots, terms, snapshot.rating, snapshot.sigma)
+    snapshot.low, snapshot.high = intervals(
+        registry, pool, slots, terms, snapshot.rating, snapshot.sigma, numbers["owed"]
+    )
     return snapshot
 
 
@@ -189,6 +198,7 @@ def as_they_ended(registry: Registry, pool: Pool, closing: Season, context: Mapp
         own[np.searchsorted(places["player"], found["player"])] = found
         offsets.append({name: own[name] for name in ("rating", "sigma", "games")})
     numbers = {name: places[name].copy() for name in ("player", "rating", *_OF_PLAYERS, *_OF_STANDINGS)}
+    numbers["hidden"] = registry.state.players["hidden"][numbers["player"]]
     return Snapshot(registry, as_model(closing.closed_model), numbers, offsets)
 
 

@@ -80,6 +80,7 @@ class ArrayTable(Table):
         self.declaration = declaration
         self.declared = declaration.stored
         self.rows = np.zeros(0, declaration.dtype)  # it grows in place, so keep no view of it
+        self._blank_words = declaration.blank.reshape(1).view(np.float64)
         self.words_to_keep = tape.room_for(declaration.dtype)
         self.number = tape.NUMBERS.get(declaration.name, len(tape.NUMBERS) + len(attempts.tables))
         self.make_room(1)
@@ -90,7 +91,7 @@ class ArrayTable(Table):
         if self.count + more > length:
             grow(self.rows, self.count + more)
             self.segments.resize(len(self.rows), refcheck=False)
-            self._as_words()[length:] = self.declaration.blank.reshape(1).view(np.float64)
+            self._as_words()[length:] = self._blank_words
             words = self._as_words()
             self.tracked = tape.Tracked(self.number, words.shape[1], words.ravel(), self.segments)
             self.attempts.tables[self.number] = self.tracked
@@ -140,11 +141,12 @@ class ArrayTable(Table):
             return labels, self.rows[:0]
         width = self.tracked.width
         rows, firsts = np.unique(self.attempts.tape[labels + 1].astype(np.intp) // width, return_index=True)
-        ends = labels[firsts[rows < count]]
-        copies = self.attempts.tape[ends[:, None] + np.arange(-width, 0)].ravel().view(self.rows.dtype)
-        before = np.full(len(ends) + self.count - count, self.declaration.blank)
-        before[: len(ends)] = copies
-        return np.append(rows[rows < count], np.arange(count, self.count)), before
+        existed = rows < count
+        ends = labels[firsts[existed]]
+        before = np.empty((len(ends) + self.count - count, width))
+        before[: len(ends)] = self.attempts.tape[ends[:, None] + np.arange(-width, 0)]
+        before[len(ends) :] = self._blank_words
+        return np.concatenate([rows[existed], np.arange(count, self.count)]), before.ravel().view(self.rows.dtype)
 
     def _keep(self, rows: Array) -> None:
         tape.keep_rows(self.attempts.reserve(len(rows) * self.words_to_keep), self.attempts.ends, self.tracked, rows)
@@ -160,8 +162,11 @@ class ArrayTable(Table):
     def row_bytes(self, rows: Array) -> int:
         return int(self.rows.itemsize)
 
+    def copies(self, rows: Array) -> Array:
+        return self._as_words().take(rows, axis=0).ravel().view(self.rows.dtype)
+
     def columns(self, rows: Array) -> Columns:
-        records = self._as_words().take(rows, axis=0).ravel().view(self.rows.dtype)
+        records = self.copies(rows)
         return {
             name: column.packing.pack(records[name]) if column.packing else records[name]
             for name, column in self.declared.items()

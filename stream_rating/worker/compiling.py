@@ -19,7 +19,7 @@ async def compile_for(models: Iterable[Model]) -> None:
 
 
 def asked_for_by(records: list[Fetched], models: Models) -> Iterator[Model]:
-    for value in [record.value for record in records if record.value and b"configure" in record.value]:
+    for value in [record.value for record in records if record.value and record.value.find(b"configure") > 0]:
         with suppress(RatingError):  # it will be refused
             if isinstance(event := read_event(value), Configure):
                 yield overridden(models[event.pool], event.settings)

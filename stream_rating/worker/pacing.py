@@ -10,7 +10,6 @@ from stream_rating.pipeline import cost
 _COMMIT_S = 2  # the time to aim for when Kafka is slow, far below the transaction's timeout
 _LEAST = 1 / 256  # of a whole step
 _FIRST = 1 / 16
-_BURST_S = 0.01  # that queries may take in one go
 _QUERY_SHARE = 0.4
 _LONGEST_REST_S = 2  # so that a flood of requests is not paid for long after it has ended
 
@@ -36,8 +35,11 @@ class StepSize:
 class QueryTime:
     """Holds queries to a share of one thread's time. Once they are over it, they wait in the order that they came."""
 
-    def __init__(self) -> None:
-        self._free_at, self._line = 0.0, asyncio.Lock()
+    def __init__(self, credit_s: float = 0.01) -> None:
+        """Idle time counts as rest, up to `credit_s`."""
+        self._credit_s = credit_s
+        self._free_at = 0.0
+        self._line = asyncio.Lock()
 
     @property
     def is_spent(self) -> bool:
@@ -58,7 +60,7 @@ class QueryTime:
 
     def charge(self, seconds: float) -> None:
         """For work that has just ended."""
-        free_at = max(self._free_at, (now := time.monotonic()) - seconds - _BURST_S) + seconds / _QUERY_SHARE
+        free_at = max(self._free_at, (now := time.monotonic()) - seconds - self._credit_s) + seconds / _QUERY_SHARE
         self._free_at = min(free_at, now + _LONGEST_REST_S)
 
     @asynccontextmanager

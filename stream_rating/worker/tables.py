@@ -15,6 +15,7 @@ from stream_rating.model.state import SCALE
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 from stream_rating.worker.kafka.topics import home_of
+from stream_rating.worker.pacing import QueryTime
 from stream_rating.worker.runner import ShardRunner
 
 _WAIT_S = 3
@@ -25,20 +26,21 @@ class Unavailable(Exception):
 
 
 @asynccontextmanager
-async def committed(runner: ShardRunner) -> AsyncIterator[Registry]:
-    """Holds a shard between two transactions, once queries have time to spare. A commit never waits behind a queue."""
+async def committed(runner: ShardRunner, share: QueryTime | None = None) -> AsyncIterator[Registry]:
+    """Holds a shard between two transactions, once the queries' share has time to spare. No commit waits behind a queue."""
+    share = share or runner.query_time
     try:
         async with asyncio.timeout(_WAIT_S):
-            await runner.query_time.wait()
-            while await runner.lock.acquire() and runner.query_time.is_spent:
+            await share.wait()
+            while await runner.lock.acquire() and share.is_spent:
                 runner.lock.release()
-                await runner.query_time.wait()
+                await share.wait()
     except TimeoutError:
         raise Unavailable from None
     try:
         if runner.shard is None or not runner.is_current:
             raise Unavailable
-        with runner.query_time.charged():
+        with share.charged():
             yield runner.shard.registry
     finally:
         runner.lock.release()

@@ -85,8 +85,11 @@ def _look_ahead(state: State, seats: Array, match: Record, fields: Fields | None
     for at in range(match.first, min(match.first + match.seats, len(seats) - 16)):
         prefetch(state.players, seats[at + 16].player)
         soon = state.players[max(seats[at + 8].player, 0)]
-        for place in range(soon.start, soon.start + min(soon.room, match.seats * LANES) + 7, 8):
-            prefetch(state.heap, place)
+        prefetch(state.heap, soon.start + soon.at)  # their variance
+        prefetch(state.heap, soon.start + soon.at + LANES - 1)
+        seat = (at + 8 - match.first) % match.seats  # if their match is like this one
+        for place in range(soon.start, soon.start + min(soon.room, (seat + 1) * LANES) + 7, 8):
+            prefetch(state.heap, place)  # the row that they will leave with
         prefetch(state.segments, seats[at + 8].player)
         if fields is not None:
             prefetch(fields.offset_segments, state.players[max(seats[at + 10].player, 0)].offsets)

@@ -91,7 +91,9 @@ def _keep_places(registry: Registry, pool: Pool, slots: Array) -> None:
     if not pool.model.seasons_kept:
         return
     places = registry.final_places
-    places.add(pool, registry.ids.take_serial(), snapshot.numbers_of(registry, pool, slots, pool.record["season"] - 1))
+    numbers = snapshot.numbers_of(registry, pool, slots, pool.record["season"] - 1)
+    del numbers["hidden"], numbers["owed"]  # which are only ever today's
+    places.add(pool, registry.ids.take_serial(), numbers)
     rows = [row for slot in slots.tolist() for row in registry.offsets.of(slot)] if pool.has_contexts else []
     owners = registry.offsets.rows["player"][rows]
     terms = registry.offsets.rows["term"][rows]

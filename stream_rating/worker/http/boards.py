@@ -20,6 +20,7 @@ T = TypeVar("T")
 _Key = tuple[str, tuple[tuple[str, str], ...], Season | None]  # a pool, a context, and the season that closed the board
 ALWAYS_FRESH = 10_000  # players
 _KEPT = 64  # boards
+_CREDIT_S = 2  # so that after a quiet spell, one board of a million players is made and searched without a rest
 _REST = 20  # a larger pool's board is reused for this many times as long as it took to make
 
 
@@ -36,7 +37,8 @@ class Boards:
     def __init__(self) -> None:
         self._kept: OrderedDict[_Key, _Kept] = OrderedDict()
         self._sorter = ThreadPoolExecutor(1, "boards")  # one, so that queries never take more than a core
-        self._sorter_time, self._sorting = QueryTime(), asyncio.Lock()
+        self._sorter_time = QueryTime(_CREDIT_S)
+        self._sorting = asyncio.Lock()
 
     async def aside(self, work: Callable[[], T]) -> T:
         """The thread rests between jobs, since it competes with commits for the interpreter's lock."""
@@ -69,14 +71,12 @@ class Boards:
 
     def _start(self, runner: ShardRunner, pool: Pool, key: _Key) -> _Kept:
         async def make() -> Board:
-            async with committed(runner) as registry:
+            async with committed(runner, self._sorter_time) as registry:
                 began = time.monotonic()
                 if registry.pools.get(pool.name) is not pool:
                     raise Unavailable
-                if (
-                    key[2] and runner.shard and runner.shard.job
-                ):  # it may be the season that is still closing this board
-                    raise Unavailable
+                if key[2] and runner.shard and runner.shard.job:
+                    raise Unavailable  # it may be the season that is still closing this board
                 kept.seq = pool.seq
                 board = await asyncio.to_thread(Board.of, registry, pool, key[2], False, dict(key[1]))
             await self.aside(board.sort)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -21,18 +20,16 @@ from isal import igzip
 
 from stream_rating.contract.errors import RatingError
 from stream_rating.worker.kafka import sessions  # noqa: F401  Importing it installs our kind of connection.
+from stream_rating.worker.kafka.batches import batches_of
 from stream_rating.worker.log import Fetched, Interrupted, Message, Writes
 
 TRANSACTION_S = 60
-BATCH_BYTES = 900_000
 _DENIED = (
     errors.TopicAuthorizationFailedError,
     errors.GroupAuthorizationFailedError,
     errors.TransactionalIdAuthorizationFailed,
     errors.ClusterAuthorizationFailedError,
 )
-_CODECS = {"none": 0, "gzip": 1, "lz4": 3, "zstd": 4}  # as Kafka numbers them
-_BATCH_OVERHEAD = 500  # with what compression can add
 _FETCH_BYTES = 4 * 2**20  # enough for a whole step from one partition, and a larger step stores less for each match
 ENVELOPE_BYTES = 2048  # for a batch's header, a key, an origin and a trace context
 
@@ -100,7 +97,7 @@ class Writer(aiokafka.AIOKafkaProducer):
 
     async def write(self, writes: Writes) -> dict[tuple[str, int], int]:
         """Returns once every batch is acknowledged, since aiokafka's commit overlooks those that failed."""
-        batches = {to: list(self._batches(to[0], messages)) for to, messages in writes.items() if messages}
+        batches = {to: await self._batches(to[0], messages) for to, messages in writes.items() if messages}
         # Side by side, so that one request adds them all to the transaction. The broker stalls on one at a time.
         offsets = await asyncio.gather(*(self._deliver(*to, some) for to, some in batches.items()))
         return dict(zip(batches, offsets, strict=True))
@@ -111,27 +108,9 @@ class Writer(aiokafka.AIOKafkaProducer):
             offset = (await (await self.send_batch(batch, topic, partition=partition))).offset
         return offset
 
-    def _batches(self, topic: str, messages: Sequence[Message]) -> Iterator[Any]:
-        """Packs messages into batches. Calls aiokafka's compiled builder directly, since the Python wrapper is slow."""
-        limit, now_ms = self._limits[topic], int(time.time() * 1000)  # stamped now, as retention goes by timestamp
-        self._message_accumulator._batch_size = min(limit - _BATCH_OVERHEAD, BATCH_BYTES)
-        self._message_accumulator._compression_type = _CODECS[self._codecs.get(topic, "none")]
-        done = 0
-        while done < len(messages):
-            batch, count = self.create_batch(), 0
-            append = batch._builder.append
-            for at in range(done, len(messages)):
-                message: Any = messages[at]
-                if append(count, now_ms, message[0], message[1], message[2] if len(message) > 2 else []) is None:
-                    break
-                count += 1
-            if batch.size() > limit:
-                raise RatingError(
-                    f"A record of {batch.size():,} bytes does not fit {topic}: raise its max.message.bytes."
-                )
-            batch._relative_offset = count
-            done += count
-            yield batch
+    async def _batches(self, topic: str, messages: Sequence[Message]) -> Any:
+        in_a_transaction = self._txn_manager.transactional_id is not None
+        return await batches_of(messages, topic, self._limits[topic], self._codecs.get(topic, "none"), in_a_transaction)
 
 
 @contextlib.contextmanager
@@ -219,6 +198,10 @@ _OURS = object()  # marks our readers' fetches, since the classes below serve ev
 
 
 class _Records(fetcher.PartitionRecords):
+    def __iter__(self) -> Any:
+        """aiokafka's own iterator wraps this one in a Python call for each record."""
+        return self._records_iterator
+
     def _contains_abort_marker(self, batch: Any) -> bool:
         """Compaction can empty a marker, once its transaction is gone too. aiokafka takes that for an error."""
         marker = next(batch, None)
