@@ -9,6 +9,7 @@ from stream_rating.local.jars import NoBroker, jar_folder
 from stream_rating.pipeline.warm import warm_up
 from tests.support import need
 from tests.support.cluster import App, Cluster
+from tests.support.disks import SmallDisk
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -50,6 +51,12 @@ def cluster(kafka_jars, tmp_path_factory):
     """Shared, so no test may stop it."""
     with Cluster(tmp_path_factory.mktemp("kafka")) as running:
         yield running
+
+
+@pytest.fixture
+def small_disk():
+    with SmallDisk() as disk:
+        yield disk
 
 
 @pytest.fixture

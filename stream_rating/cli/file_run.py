@@ -1,6 +1,6 @@
 """Rates the input files of `stream-rating rate` with one shard, and writes the outputs and the state file."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 from stream_rating.cli.inputs import Inputs
@@ -75,12 +75,12 @@ class FileRun(ExitStack):
 
     def keep_rejects(self) -> None:
         if self._rejects:
-            self._rejects.keep()
+            with self._rejects.kept():
+                pass
 
     def save(self) -> None:
         self.keep_rejects()
-        if self._events and self._rated:
-            self._events.keep()
-        if self._state:
-            self._state.commit(self.shard.changed_rows())
+        with self._events.kept() if self._events and self._rated else nullcontext():
+            if self._state:
+                self._state.commit(self.shard.changed_rows())
         self.saved = self._rated

@@ -250,6 +250,7 @@ CHANGE = record_type(
     ("before drift delta after sigma", "f8"),
     ("games", "i8"),
     ("provisional hidden", "?"),
+    ("has_one_opponent", "?"),  # the pool had only two players
     ("mover", "i4"),  # the slot, or NOBODY if the match left no mark on one
     ("expected kept", "f8"),
     ("by_performance", "f8"),  # the part of `delta` that the result did not make

@@ -9,7 +9,7 @@ from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
 REACH = 1.96  # sigmas
-_ANCHORS_SIGMA = 0.005
+ANCHORS_SIGMA = 0.005  # an anchor's is less
 
 
 def rank_ranges(low: Array, high: Array, all_low: Array, all_high: Array) -> tuple[Array, Array]:
@@ -36,7 +36,7 @@ def intervals(
         sigma = sigma.copy()
         variables = registry.state.players["variable"][slots]
         if count := block.counts[pool_block.PLAYERS]:  # about the pool's mean, an anchor is as unsure as that mean is
-            sigma[sigma < _ANCHORS_SIGMA] = max(block.phi[pool_block.TOTAL], 0) ** 0.5 / count * SCALE
+            sigma[sigma < ANCHORS_SIGMA] = max(block.phi[pool_block.TOTAL], 0) ** 0.5 / count * SCALE
         for at in np.flatnonzero(variables).tolist():
             rows = [registry.offsets.find(slots[at], term) for term in terms]
             own = [int(variables[at]), *registry.offsets.rows["variable"][rows].tolist()]

@@ -218,6 +218,8 @@ def _limit_by_rival(model: Record, match: Record, seats: Array, changes: Array, 
             if changes[other].before < lowest:
                 weakest = seats[other].player
                 lowest = changes[other].before
+    if meets_rival and match.seats == 2 and changes[at].has_one_opponent:  # with nobody else to play, or to outrank
+        return gain
     if meets_rival or weakest == own.rival:
         gain = min(gain, max(model.rival_limit - own.from_rival, 0))
         own.from_rival = max(own.from_rival + gain, 0)

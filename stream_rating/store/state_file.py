@@ -40,8 +40,8 @@ class StateFile:
 
 
 @contextmanager
-def open_state(path: Path, write: bool) -> Iterator[StateFile]:
-    """A writer creates the file if need be, and has it to itself until it is done."""
+def open_state(path: Path, write: bool, is_scratch: bool = False) -> Iterator[StateFile]:
+    """A writer creates the file if need be, and has it to itself until it is done. A scratch file goes if that fails."""
     shown = quoted(str(path), 200)
     if not write and not path.exists():
         raise RatingError(f"There is no state file {shown}.")
@@ -61,6 +61,9 @@ def open_state(path: Path, write: bool) -> Iterator[StateFile]:
     except sqlite3.Error as error:
         if (code := getattr(error, "sqlite_errorcode", 0) & 255) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
             raise RatingError(f"Cannot use {shown} as a state file: another process is using it.") from None
+        if is_scratch:
+            for suffix in ("", "-journal"):
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
         doubt = "" if code in _NOT_THE_FILES_FAULT else _NOT_OURS
         raise RatingError(f"Cannot use {shown} as a state file: {quoted(str(error), 200)[1:-1]}.{doubt}") from None
     except UnicodeDecodeError:  # in SQLite's own message

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from stream_rating.contract.outcomes import Outcome
 from stream_rating.pipeline.encode import encode_record
+from stream_rating.pipeline.rounding import DECIMALS
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.standings import UNPLACED
 from stream_rating.store.shard import Shard
@@ -119,6 +120,7 @@ class LatestRatings:
 def _rows_of(registry: Registry, slots: list[int]) -> list[tuple[Any, ...]]:
     players = registry.state.players
     rows = np.array(slots, np.intp)
-    columns = [players["rating"][:, 0], *(players[name] for name in ("sigma", "games", "placed_at", "hidden"))]
-    points = registry.standings.points_of(rows).tolist()
-    return list(zip(*(column[rows].tolist() for column in columns), points, strict=True))
+    columns = [players["rating"][rows, 0].round(DECIMALS), players["sigma"][rows].round(DECIMALS)]
+    columns += [players[name][rows] for name in ("games", "placed_at", "hidden")]
+    columns.append(registry.standings.points_of(rows))
+    return list(zip(*(column.tolist() for column in columns), strict=True))

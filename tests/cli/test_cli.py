@@ -8,9 +8,9 @@ import pytest
 
 from stream_rating import Rater
 from stream_rating.local.broker import free_port
-from stream_rating.pipeline.encode import encode_outcomes
 from tests.support import COMMAND, cli, jsonl, until
 from tests.support.feeds import match
+from tests.support.published import as_published
 
 EVENTS = [match(n) for n in range(300)]
 
@@ -22,7 +22,7 @@ def file(tmp_path):
 
 
 def test_a_file_standard_input_and_the_library_give_the_same_bytes(file, tmp_path):
-    expected = encode_outcomes(Rater().rate_many(EVENTS).outcomes)
+    expected = as_published(Rater().rate_many(EVENTS).outcomes)
     (packed := tmp_path / "windows.jsonl.gz").write_bytes(
         gzip.compress(b"\xef\xbb\xbf" + jsonl(EVENTS).replace(b"\n", b"\r\n\r\n"))
     )
@@ -74,7 +74,7 @@ def test_flags_beat_variables_which_beat_the_file(file, tmp_path):
         "rate", "-", "--config", config, "--preset", "static", "--events", "-", stdin=jsonl(events), env=environment
     )
     expected = Rater(initial=1000, epoch=2, preset="static", pools={"b": {"epoch": 3}}).rate_many(events).outcomes
-    assert done.stdout == encode_outcomes(expected)
+    assert done.stdout == as_published(expected)
     assert [outcome.epoch for outcome in expected] == [2, 3]
 
 
@@ -151,7 +151,7 @@ def test_a_table_of_fixtures_alone_is_nothing_to_rate():
 def test_a_long_file_of_many_pools_gives_the_events_of_the_library(tmp_path):
     events = [match(n, f"pool {n % 2000}") for n in range(16_000)]
     (file := tmp_path / "long.jsonl").write_bytes(jsonl(events))
-    assert cli("rate", file, "--events", "-").stdout == encode_outcomes(Rater().rate_many(events).outcomes)
+    assert cli("rate", file, "--events", "-").stdout == as_published(Rater().rate_many(events).outcomes)
 
 
 def test_a_named_pipe_is_rated_as_it_comes(tmp_path):

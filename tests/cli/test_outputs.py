@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from stream_rating import Rater
-from stream_rating.pipeline.encode import encode_outcomes
 from tests.support import COMMAND, cli, jsonl
 from tests.support.feeds import match
+from tests.support.published import as_published
 
 EVENTS = [match(n) for n in range(40)]
 
@@ -36,7 +36,7 @@ def test_events_are_added_to_those_of_the_state_and_a_failed_run_keeps_them(tmp_
         (["all.jsonl"], 0),
     ):
         cli("rate", *files, "--state", "state", "--events", events, status=status)
-    assert events.read_bytes() == (expected := encode_outcomes(Rater().rate_many(EVENTS).outcomes))
+    assert events.read_bytes() == (expected := as_published(Rater().rate_many(EVENTS).outcomes))
     for file in ("bad.jsonl", "cut.jsonl.gz"):
         cli("rate", file, "--events", events, status=2)
     assert events.read_bytes() == expected

@@ -55,6 +55,17 @@ def test_a_record_lists_only_its_own_players_and_nobody_else_moves():
     assert rater.rate(winner=1, loser=2).changes[0].drift > 1  # since their neighbour 0 has risen
 
 
+def test_an_anchor_outlasts_a_season():
+    rater = Rater(preset="static")
+    rater.rate(type="seed", player=0, rating=1000, sigma=0)
+    rater.rate_arrays(*votes(2000))
+    other = rater.player(11).rating
+    rater.rate(type="season", id="s", carry=0.5, sigma=100)
+    assert rater.player(11).rating == pytest.approx((other + 1500) / 2)
+    rater.rate_arrays(*votes(2000))
+    assert rater.player(0).rating == 1000
+
+
 def test_an_anchor_stays_and_widens_no_interval():
     some = votes(20_000)
     rater = Rater(preset="static")

@@ -178,9 +178,9 @@ def _play(pool, match, event, time, unscored=()):
             seat = Seat(player, match, team, result, min(delta, 0) if has_quit else delta, keeps)
             if match.in_season and player.points is not None and player not in unscored:
                 beaten = 0 if has_quit else scored[team] / (len(teams) - 1)
-                ranks.score(
-                    pool, seat, event.get("weight", 1) * share, expected[team] / (len(teams) - 1), beaten, opponents
-                )
+                chance = expected[team] / (len(teams) - 1)
+                is_a_duel = sum(map(len, teams)) == 2
+                ranks.score(pool, seat, event.get("weight", 1) * share, chance, beaten, opponents, is_a_duel)
             _take_seat(pool, seat)
 
 

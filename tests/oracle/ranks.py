@@ -33,13 +33,15 @@ def move(pool, player, points):
         player.shield = 0
 
 
-def score(pool, seat, weight, expected, beaten, opponents):
+def score(pool, seat, weight, expected, beaten, opponents, is_a_duel):
     """Call it before the seat's delta is applied. `opponents` has their ratings before the match."""
     player = seat.player
     logit = math.log(expected / (1 - expected)) + (player.points - player.rating) / POINTS_PER_LOGIT
     gained = round(round(2 * RANKS["step"] * weight * (beaten - 1 / (1 + math.exp(-logit))), 9))
     weakest = min(opponents, key=opponents.get, default=None)
-    if player.rival in opponents or player.rival is weakest:
+    if player.rival in opponents and is_a_duel and len(pool.members()) == 2:
+        pass
+    elif player.rival in opponents or player.rival is weakest:
         gained = min(gained, max(RANKS["rival_steps"] * RANKS["step"] - player.from_rival, 0))
         player.from_rival = max(player.from_rival + gained, 0)
     elif gained > player.from_rival:

@@ -59,9 +59,16 @@ def test_a_shield_holds_a_promoted_player_in_their_tier_for_three_games():
 
 @pytest.mark.parametrize("opponent", ["alt", {"rating": 1500}], ids=["a second account", "a bot"])
 def test_one_opponent_gives_five_steps_at_most(opponent):
-    rater = placed({"ann": 1500, "alt": 1500})
+    rater = placed({"ann": 1500, "alt": 1500, "bob": 1500})
     rater.rate_many([{"teams": [["ann"], [opponent]], "ranks": [1, 2]}] * 200)
     assert rater.player("ann").points == 1600
+
+
+def test_a_pool_of_two_has_no_limit_on_its_one_opponent():
+    raters = [placed({"ann": 1500, "bob": 1500}, ranks=ranks) for ranks in (True, {"rival_steps": 0})]
+    for rater in raters:
+        rater.rate_many([{"winner": "ann", "loser": "bob"}] * 200)
+    assert raters[0].player("ann").points == raters[1].player("ann").points > 1700
 
 
 def test_a_foregone_win_pays_nothing():

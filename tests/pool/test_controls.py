@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from stream_rating import Rater, Refused
-from stream_rating.pipeline.encode import encode_outcomes
 from tests.support import cli, data, jsonl
 from tests.support.feeds import match
 from tests.support.models import EVERY_MODEL, ratings, seeded
+from tests.support.published import as_published
 
 REFUNDING = [
     each for each in EVERY_MODEL if each.get("rule") != "optimal" and not {"averaging", "momentum"} & each.keys()
@@ -159,7 +159,7 @@ def test_a_large_season_is_cut_into_records(players, sizes):
         match(1),
     ]
     outcomes = Rater().rate_many(events).outcomes
-    assert cli("rate", "-", "--events", "-", stdin=jsonl(events)).stdout == encode_outcomes(outcomes)
+    assert cli("rate", "-", "--events", "-", stdin=jsonl(events)).stdout == as_published(outcomes)
     parts = outcomes[players:-1]
     assert [(len(part.changes), part.more) for part in parts] == [
         (size, n < len(sizes)) for n, size in enumerate(sizes, 1)

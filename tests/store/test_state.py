@@ -36,6 +36,7 @@ def drive(models, values, cuts, compact):
     for start, end in itertools.pairwise([0, *sorted(cuts), len(values)]):
         lines = list(map(Sent, values[start:end]))
         while lines or shard.job:
+            shard.is_exact = True
             step = shard.run(lines, outcomes.extend)
             lines, restore = lines[step.taken :], Restore()
             for rows in shard.changed_rows():

@@ -58,7 +58,7 @@ def settings_file(app, **settings):
 
 def board_of(app):
     rows = json.loads(cli("export", *app.flags, "--format", "json").stdout)
-    return {(row["pool"], row["player"]): (row["rating"], row["hidden"]) for row in rows}
+    return {(row["pool"], row["player"]): (round(row["rating"], 3), row["hidden"]) for row in rows}
 
 
 def _unnumbered(values):

@@ -21,9 +21,9 @@ class Postgres:
             tempfile.mkdtemp(),
             free_port(),
         )
-        self._user = "nobody" if os.geteuid() == 0 else None  # it will not run as root
-        if self._user:
-            shutil.chown(self._folder, self._user)
+        self.user = "nobody" if os.geteuid() == 0 else None  # it will not run as root
+        if self.user:
+            shutil.chown(self._folder, self.user)
         self.url = f"postgresql://tests@127.0.0.1:{self._port}/postgres"
         self._run("initdb", "--username=tests", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
         rules = Path(self._folder, "data/pg_hba.conf")
@@ -33,7 +33,7 @@ class Postgres:
 
     def _run(self, program, *arguments, check=True):
         command = [self._programs / program, "-D", "data", *arguments]
-        subprocess.run(command, user=self._user, cwd=self._folder, check=check, stdout=subprocess.DEVNULL)
+        subprocess.run(command, user=self.user, cwd=self._folder, check=check, stdout=subprocess.DEVNULL)
 
     def start(self):
         self._run("pg_ctl", "start", "-l", "log", "-o", f"-p {self._port} -h 127.0.0.1 -k {self._folder}")
@@ -53,7 +53,7 @@ class Postgres:
             "-q",
             "pgbouncer.ini",
         ]
-        with subprocess.Popen(command, user=self._user, cwd=self._folder) as process:
+        with subprocess.Popen(command, user=self.user, cwd=self._folder) as process:
             try:
                 yield f"postgresql://tests@127.0.0.1:{port}/postgres"
             finally:

@@ -47,7 +47,7 @@ def plain_run(feed, **settings):
     for pool in registry.pools.values():
         for player, slot in pool.slots.items():
             row = registry.state.players[slot]
-            board[pool.name, player] = float(row["rating"][0]), bool(row["hidden"])
+            board[pool.name, player] = round(float(row["rating"][0]), 3), bool(row["hidden"])
     return [encode_outcome(each) for each in sorted(outcomes, key=lambda each: each.pool)], board
 
 

@@ -242,6 +242,7 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
     change.after, change.sigma, change.kept = player.rating[0], player.sigma, player.kept
     change.games = player.games
     change.hidden = player.hidden
+    change.has_one_opponent = game.pool.players == 2
     change.provisional = player.games < max(game.model.provisional_games, player.placed_at)
 
 

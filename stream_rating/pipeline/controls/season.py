@@ -15,6 +15,7 @@ from stream_rating.model import edits, parameters
 from stream_rating.model.state import DAY_S, Array
 from stream_rating.pipeline.controls.base import Control, Effect
 from stream_rating.pool import ledger, seasons, snapshot
+from stream_rating.pool.intervals import ANCHORS_SIGMA
 from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
@@ -54,9 +55,11 @@ class Season(Control):
         registry.standings.begin_season(pool, members, carry)
         players = registry.players
         before = players.rows["rating"][slots, 0]
-        registry.detach(pool, slots[(players.rows["sigma"][slots] < sigma) | (carry < 1)])
+        are_anchors = pool.model.has_pool_block & (players.rows["sigma"][slots] < ANCHORS_SIGMA)
+        moved = slots[~are_anchors]
+        registry.detach(pool, moved[(players.rows["sigma"][moved] < sigma) | (carry < 1)])
         players.write(slots)
-        edits.soften(registry.state, slots, carry, sigma, pool.rule.tunes_itself)
+        edits.soften(registry.state, moved, carry, sigma, pool.rule.tunes_itself)
         if carries_offsets:
             registry.offsets.carry(slots, carry)
         if self.placements:

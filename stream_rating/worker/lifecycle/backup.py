@@ -27,12 +27,9 @@ async def back_up(deployment: Deployment, path: Path, trim_journal: bool) -> tup
         topics = await current(named)
         whole, origin = await retried(partial(read_state, topics))
         unfinished = path.with_name(f"{path.name}.partial")  # in plain sight, and used again by the next run
-        with open_state(unfinished, write=True) as state:
-            try:
-                state.commit(whole.all_rows(), replace=True)
-                os.replace(unfinished, path)  # noqa: PTH105
-            finally:
-                unfinished.unlink(missing_ok=True)
+        with open_state(unfinished, write=True, is_scratch=True) as state:
+            state.commit(whole.all_rows(), replace=True)
+            os.replace(unfinished, path)  # noqa: PTH105
         if trim_journal:
             await retried(partial(trim, topics, origin.journalled))
     return whole.registry, origin

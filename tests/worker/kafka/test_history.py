@@ -109,7 +109,8 @@ def test_matches_histories_and_past_seasons_are_served_follow_a_rebuild_and_forg
     assert [each["type"] for each in changes] == ["refund", "season", "merge", "amend", "match", "match", "match"]
     assert [changes[-1][name] for name in ("id", "opponents", "expected", "result")] == ["m0", ["ann"], 0.5, "loss"]
     before = {each["player"]: each["before"] for each in published[7]["changes"]}
-    assert [(each["player"], each["rating"]) for each in get(worker, "leaderboard?season=s1")["players"]] == sorted(
+    final = get(worker, "leaderboard?season=s1")["players"]
+    assert [(each["player"], round(each["rating"], 3)) for each in final] == sorted(
         before.items(), key=lambda each: -each[1]
     )
     assert rows(re.search(r"```sql\n(.*)", (ROOT / "docs/history.md").read_text())[1])[0][0] == "ann"

@@ -24,7 +24,7 @@ def test_a_season_killed_half_way_goes_on_and_a_late_ratings_topic_is_filled(app
     expected = last_ratings(assert_equals_rate(app, values))
     until(lambda: listed_ratings(app) == expected)
     exported = json.loads(cli("export", *app.flags, "--format", "json").stdout)
-    assert {(row["pool"], row["player"]): row["rating"] for row in exported} == expected
+    assert {(row["pool"], row["player"]): round(row["rating"], 3) for row in exported} == expected
 
 
 def test_a_forgotten_player_leaves_the_changelogs_and_the_ratings_topic(app):
