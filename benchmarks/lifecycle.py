@@ -1,7 +1,9 @@
 """Following, promoting, backing up, restoring and erasing."""
 
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 from confluent_kafka import OFFSET_END, TopicPartition
@@ -10,6 +12,10 @@ from benchmarks.apps import SHARDS, backlog, kafka, loaded
 from benchmarks.common import report
 from benchmarks.live import paced
 from benchmarks.worker import drain
+from stream_rating import Rater
+from stream_rating.pipeline.core import Sent
+from stream_rating.pipeline.encode import encode_outcomes
+from stream_rating.store.state_file import open_state
 from tests.support import cli, until
 from tests.support.cluster import App
 
@@ -40,6 +46,27 @@ def _longest_pause(old, new, records) -> float:
     feeder.join()
     consumer.close()
     return np.diff(list(arrivals.values())).max()
+
+
+def _season(players: int) -> float:
+    rater = Rater()
+    rater.rate_arrays(*np.arange(players).reshape(2, -1))
+    with tempfile.TemporaryDirectory() as folder:
+        rater.save(state := Path(folder, "state"))
+        with open_state(state, write=False) as file:
+            shard = file.restore()
+    began = time.perf_counter()
+    records = [Sent(b'{"type":"season","id":"s","carry":0.5}')]
+    while records or shard.job:  # as a worker does, with the rows of a commit after each step
+        shard.run(records, encode_outcomes)
+        records = []
+        list(shard.changed_rows())
+    return time.perf_counter() - began
+
+
+def season() -> None:
+    for players in (100_000, 1_000_000):
+        report(f"a season of {players:,} players", f"{_season(players):.2f} s")
 
 
 def changes() -> None:

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from multiprocessing import get_context
 
 import aiohttp
@@ -70,18 +71,18 @@ def latency() -> None:
 
 
 def restore() -> None:
-    """One shard of a million players who played once each. The quicker of two restores counts."""
+    """One shard, whose players played once each. The quicker of two restores counts."""
     with kafka() as cluster:
-        for name, command in commands().items():
-            with loaded(cluster, as_records(pairs_once(1_000_000)), 1) as app:
+        for players, (name, command) in product((100_000, 1_000_000), commands().items()):
+            with loaded(cluster, as_records(pairs_once(players)), 1) as app:
                 worker, seconds = app.start(session=6, command=command), []
-                until(lambda: worker.metric("matches_total") == 500_000, 300)  # noqa: B023
+                until(lambda: worker.metric("matches_total") == players / 2, 300)  # noqa: B023
                 for _ in range(2):
                     worker.stop()
                     seconds.append(
                         (worker := app.start(session=6, command=command).ready()).metric("recovery_seconds_sum")
                     )
-                report(f"restore, {name}", f"{min(seconds):.1f} s")
+                report(f"restore of {players:,} players, {name}", f"{min(seconds):.2f} s")
 
 
 def under_queries() -> None:
@@ -128,58 +129,6 @@ def ask_for(seconds: float, clients: int, url: str, body) -> Counter:
 
     asyncio.run(all_ask())
     return statuses
-
-
-def recovery() -> None:
-    """One shard of a million players: queries on it, a season, and restores."""
-    players = 1_000_000
-    with kafka() as cluster, loaded(cluster, as_records(pairs_once(players)), 1) as app:
-
-        def restore(name):
-            worker.kill()
-            restarted = app.start(session=6).ready()
-            report(
-                name,
-                f"{restarted.metric('recovery_seconds_sum'):.1f} s, {restarted.metric('restored_records_total'):,.0f} records",
-            )
-            return restarted
-
-        worker = app.start(session=6)
-        until(lambda: worker.metric("matches_total") == players / 2, 300)
-        worker = restore("restore, each row once")
-        for changelog in (app.theta, app.phi):
-            cluster.alter(changelog, min_cleanable_dirty_ratio=1)  # holds the cleaner back
-        done, answers = threading.Event(), []
-
-        def ask():
-            while not done.is_set():
-                began = time.perf_counter()
-                answers.append(
-                    (worker.request("/v1/pools/pool-0/leaderboard?offset=500000")[0], time.perf_counter() - began)
-                )
-
-        for querying in (False, True):
-            began, count = time.perf_counter(), worker.metric("matches_total")
-            records = list(as_records(line_ups(100_000, players, seed=querying), first=players * (1 + querying)))
-            done.clear() if querying else done.set()
-            (asker := threading.Thread(target=ask)).start()
-            began = time.perf_counter()
-            app.send(value for _, value in records)
-            until(lambda: worker.metric("matches_total") == count + len(records))  # noqa: B023
-            done.set()
-            asker.join()
-            report(
-                f"rating {'under constant' if querying else 'without'} leaderboard queries",
-                f"{len(records) / (time.perf_counter() - began):,.0f}/s",
-            )
-        began, slowest = time.perf_counter(), 0.0
-        app.send([{"type": "season", "id": "s", "pool": "pool-0", "carry": 0.5}])
-        while worker.metric("control_events_total") < players / 1000:
-            asked = time.perf_counter()
-            assert worker.request("/v1/pools/pool-0")[0] == 200
-            slowest = max(slowest, time.perf_counter() - asked)
-        report("a season", f"{time.perf_counter() - began:.0f} s; the slowest query meanwhile took {slowest:.2f} s")
-        restore("restore, after those matches and the season")
 
 
 def takeover() -> None:

@@ -12,24 +12,24 @@ from stream_rating.worker.history import soundness, tables
 from stream_rating.worker.history.reader import PoolHistory
 from tests.support.postgres import Postgres
 
-MATCHES, PLAYERS = 5_000_000, 20_000
-_NUMBERS = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {MATCHES})"
+_GAMES = 250  # of each player
 _RECORD = """'{"type":"match","id":"m' || i || '","seq":' || i || ',"time":null,"ranks":[1,2],"expected":[0.5,0.5]}'"""
-_PLAYER = f"'p' || ((CAST(i AS BIGINT) * (7919 + 2 * side) + side) %% {PLAYERS})"
 
 
-def _history_in(url: str) -> None:
+def _history_in(url: str, matches: int) -> None:
     """The rows are made by SQL, since rating and copying them would take many minutes."""
     soundness.prepare(engine := tables.connect(url), soundness.Source("changes", "changes", 1, ""))
-    player = _PLAYER if engine.name == "postgresql" else _PLAYER.replace("%%", "%")
+    numbers = f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {matches})"
+    modulo = "%%" if engine.name == "postgresql" else "%"
+    player = f"'p' || ((CAST(i AS BIGINT) * (7919 + 2 * side) + side) {modulo} {2 * matches // _GAMES})"
     with engine.begin() as database:
         for index in (indexes := [*tables.events.indexes, *tables.changes.indexes]):
             index.drop(database)
         database.exec_driver_sql(
-            f"INSERT INTO rating_events {_NUMBERS} SELECT 'a', 1, i, 'match', 'm' || i, NULL, {_RECORD} FROM n"
+            f"INSERT INTO rating_events {numbers} SELECT 'a', 1, i, 'match', 'm' || i, NULL, {_RECORD} FROM n"
         )
         database.exec_driver_sql(
-            f"INSERT INTO rating_changes {_NUMBERS} SELECT 'a', 1, i, side, {player}, {player}, side, "
+            f"INSERT INTO rating_changes {numbers} SELECT 'a', 1, i, side, {player}, {player}, side, "
             "1500, 0, 1, 1501, 50, i, false FROM n CROSS JOIN (SELECT 0 AS side UNION ALL SELECT 1) sides"
         )
         for index in indexes:

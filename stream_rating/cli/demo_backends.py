@@ -1,7 +1,6 @@
 """The demo's two ways to rate matches: through a local Kafka and a worker, or with a shard in this process."""
 
 import asyncio
-import importlib
 import math
 import os
 import subprocess
@@ -27,8 +26,6 @@ from stream_rating.worker.kafka.batches import BATCH_BYTES
 from stream_rating.worker.kafka.clients import Reader, Writer
 
 _MATCHES, _CHANGES = "demo.matches", "demo.changes"
-# Fills the cache of kernels for the worker, while Kafka is fetched and started.
-_COMPILE = "from stream_rating.pipeline.warm import Models, warm_up; warm_up(Models(ranks=True))"
 
 
 class InProcess:
@@ -68,24 +65,22 @@ class ThroughKafka:
 async def through_kafka() -> AsyncIterator[ThroughKafka]:
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="stream-rating-demo-")))
-        compiler = stack.enter_context(subprocess.Popen([sys.executable, "-c", _COMPILE]))
-        stack.callback(compiler.kill)
-        say("Starting Apache Kafka. The first time, Maven fetches its jars.")
-        broker = Broker(folder).format()
-        stack.callback(broker.kill)
-        broker.start()
-        importlib.import_module("stream_rating.worker.main")  # so that its bytecode is cached while a core is free
-        while compiler.poll() is None:
-            await asyncio.sleep(0.1)
-        say("Starting a worker.")
+        broker = Broker(folder)
         port = free_port()
         flags = f"--broker {broker.address} --app-id demo --partitions 1 --http-port {port} --ranks".split()
         flags += ["--database", f"sqlite:///{folder / 'history.db'}"]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("STREAM_RATING_")}
         with (folder / "worker.log").open("wb") as log:
-            command = [sys.executable, "-m", "stream_rating", "worker", *flags]
-            worker = stack.enter_context(subprocess.Popen(command, env=environment, stdout=log, stderr=log))
+            command = [sys.executable, "-m", "stream_rating.cli.demo_worker", "worker", *flags]
+            worker = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=log, stderr=log)
+        stack.callback(broker.kill)
+        stack.enter_context(worker)
         stack.callback(worker.kill)
+        say("Starting Apache Kafka. The first time, Maven fetches its jars.")
+        broker.format().start()
+        say("Starting a worker. The first time, it compiles its code, which takes up to half a minute.")
+        assert worker.stdin
+        worker.stdin.close()
         if not await _becomes_ready(worker, url := f"http://127.0.0.1:{port}"):
             raise RatingError(f"The demo's worker did not start: {(folder / 'worker.log').read_text()[-500:]}")
         backend = ThroughKafka(broker.address, url)

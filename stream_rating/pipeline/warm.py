@@ -8,10 +8,12 @@ from stream_rating.pool.board import Board
 from stream_rating.pool.registry import Registry
 from stream_rating.pool.terms import LEFT_OUT
 
+_WITH_FIELDS = b'{"id":2,"winner":"a","loser":"b","context":{"mode":"a"}}'
+_WITHOUT_FIELDS = b'{"id":2,"winner":"a","loser":"b"}'
 _SAMPLES = (
     b'{"type":"seed","player":"a","rating":0}',
     b'{"id":1,"winner":"a","loser":"b"}',
-    b'{"id":2,"winner":"a","loser":"b","context":{"mode":"a"}}',
+    _WITH_FIELDS,
     b'{"type":"adjust","id":1,"player":"a","by":1}',
     b'{"type":"void","id":1}',
     b'{"type":"season","id":1}',
@@ -35,10 +37,13 @@ def is_warm(model: Model) -> bool:
     return _kernels_of(model) in _warm
 
 
-def warm_model(model: Model) -> None:
+def warm_model(model: Model, with_fields: bool = True) -> None:
+    samples = list(_SAMPLES)
+    if not with_fields:
+        samples[samples.index(_WITH_FIELDS)] = _WITHOUT_FIELDS
     registry = Registry(Models.of(model))
     registry.terms.told |= set(LEFT_OUT)  # the samples must draw no warning
-    Pipeline(registry).run(map(Sent, _SAMPLES), lambda outcomes: None)
+    Pipeline(registry).run(map(Sent, samples), lambda outcomes: None)
     balance(registry, "default", b'{"parties":[1,2]}')
     Board.of(registry, registry.pools["default"], context={"mode": "a"})
     _warm.add(_kernels_of(model))

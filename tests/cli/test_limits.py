@@ -83,20 +83,20 @@ def test_a_fit_of_too_many_pairs_is_refused():
     assert "50,000,000 pairs" in cli("fit", "-", stdin=jsonl([race(1000)] * 101), status=2, preexec_fn=capped).stderr
 
 
-@pytest.mark.parametrize("room", [0, 1.5, 2], ids=["none", "for some of the events", "for the events alone"])
-def test_a_full_disk_changes_neither_the_state_nor_its_events(tmp_path, small_disk, room):
+@pytest.mark.parametrize(("on_it", "room"), [("state", 0), ("events", 0), ("events", 1.5)])
+def test_a_full_disk_changes_neither_the_state_nor_its_events(tmp_path, small_disk, on_it, room):
     matches = [match(n, winner=f"w{n}") for n in range(3000)]
     files = [tmp_path / "some.jsonl", tmp_path / "all.jsonl"]
     for file, some in zip(files, (matches[:100], matches), strict=True):
         file.write_bytes(jsonl(some))
-    state, events = small_disk.path / "state", small_disk.path / "events"
+    state, events = ((small_disk.path if name == on_it else tmp_path) / name for name in ("state", "events"))
     cli("rate", files[0], "--state", state, "--events", events)
     before = events.read_bytes(), cli("export", "--state", state).stdout
     whole = cli("rate", files[1], "--events", "-").stdout
     with small_disk.filled(int(room * len(whole))):  # the events are written twice: beside their file, and then to it
         told = cli("rate", files[1], "--state", state, "--events", events, status=2).stderr
         assert "No space left on device" in told or "disk is full" in told
-        assert str(state if room == 2 else events) in told
+        assert str(small_disk.path / on_it) in told
         assert (events.read_bytes(), cli("export", "--state", state).stdout) == before
     cli("rate", files[1], "--state", state, "--events", events)
     assert events.read_bytes() == whole

@@ -54,7 +54,7 @@ class Scanner:
 
 @asynccontextmanager
 async def scanning(options: Mapping[str, Any]) -> AsyncIterator[Scanner]:
-    reader = Reader(options, wait_ms=50)  # a fetch that waits at one partition's end holds up the next partition
+    reader = Reader(options, wait_ms=5)  # a fetch that waits at one partition's end holds up every later request
     try:
         await reader.open()
         yield Scanner(reader)
