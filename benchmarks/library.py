@@ -188,9 +188,10 @@ def tables() -> None:
         file, days = Path(folder, "matches.csv"), np.datetime64("2000-01-01") + np.arange(300_000) * 7919 % 9000
         pairs = enumerate(line_ups(300_000, 1000).tolist())
         file.write_text("date,home,away,result\n" + "".join(f"{days[n]},p{a},p{b},3:{n % 5}\n" for n, (a, b) in pairs))
-        runs = [[measured("rate", file, command=command) for command in commands().values()] for _ in range(4)]
-        for name, (seconds, peak) in zip(commands(), np.min(runs, axis=0), strict=True):
-            report(f"a CSV of 300,000 rows, {name}", f"{seconds:.2f} s and {peak / 2**20:.0f} MiB")
+        runs = in_turns(*(partial(measured, "rate", file, command=command) for command in commands().values()))
+        for name, own in zip(commands(), runs, strict=True):
+            seconds, peaks = own.T
+            report(f"a CSV of 300,000 rows, {name}", f"{spread(seconds)} s and {np.median(peaks) / 2**20:.0f} MiB")
         file.write_text("winner,loser\n" + "".join(f"p{n},q{n}\n" for n in range(50_000)))
         short, long = (1 / best_rate(1, partial(run, "rate", file, "--top", top)) for top in (25, 0))
         report("100,000 players", f"{short:.2f} s with a short board, {long:.2f} s with all of it")

@@ -43,14 +43,15 @@ def _history_in(url: str, matches: int) -> None:
             assert len(PoolHistory(database, "a", 1).changes_of(f"p{player}", 100, 0, None)["changes"]) == 100
             seconds.append(time.perf_counter() - began)
     median, worst = np.percentile(seconds, [50, 99]) * 1000
-    report(f"a page of 100 among {2 * MATCHES:,} changes, {engine.name}", f"{median:.1f} ms, and {worst:.1f} ms at p99")
+    report(f"a page of 100 among {2 * matches:,} changes, {engine.name}", f"{median:.1f} ms, and {worst:.1f} ms at p99")
 
 
 def history() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        _history_in(f"sqlite:///{folder}/history.db")
-    with Postgres() as server:
-        _history_in(server.url)
+    for matches in (100_000, 1_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            _history_in(f"sqlite:///{folder}/history.db", matches)
+        with Postgres() as server:
+            _history_in(server.url, matches)
 
 
 def boards() -> None:

@@ -101,6 +101,8 @@ class Inputs:
                 break
 
     def _run(self, pipeline: Pipeline, lines: list[Line], emit: Emit) -> None:
+        is_a_lone_table = len(self._files) == 1 and not self.reader.has_read_events
+        pipeline.registry.expects_corrections = self.keeps_ids or not is_a_lone_table
         are_lasting = self.keeps_ids and bool(lines) and lines[0].file != "-"
         with pipeline.registry.ids.lasting() if are_lasting else nullcontext():
             self._note(pipeline.run(lines, emit, math.inf), lines)

@@ -48,7 +48,9 @@ def rate(registry: Registry, batch: MatchBatch, scratch: Scratch = SCRATCH) -> C
             _rate_sparse(registry, rated, scratch)
     except FloatingPointError:
         raise not_finite() from None
-    registry.match_log.add(batch.matches, batch.seats, rated.changes, not pool.rule.dense)
+    registry.match_log.add(
+        batch.matches, batch.seats, rated.changes, registry.expects_corrections and not pool.rule.dense
+    )
     if registry.has_standings:
         rated.point_changes = registry.point_log.add(batch.matches, batch.seats, rated.changes)
     return rated

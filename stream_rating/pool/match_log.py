@@ -47,7 +47,7 @@ class MatchLog(SeatLog):
 
     def add(self, matches: Array, seats: Array, changes: Array, can_be_undone: bool) -> None:
         """Adds these rated matches to their players' careers and, if they can be undone, to the log."""
-        if self.count + len(changes) > len(self.rows):
+        if can_be_undone and self.count + len(changes) > len(self.rows):
             self.make_room(len(changes))
         count = _add(self.rows, self.count, self._state.players, matches, seats, changes, can_be_undone)
         if count > self.count:

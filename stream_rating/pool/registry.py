@@ -50,6 +50,7 @@ class Registry:
 
     def __init__(self, models: Models) -> None:
         self.models = models  # for pools that are yet to come
+        self.expects_corrections = True  # if not, matches are not logged
         self.attempts = attempts = Attempts()
         self.pool_rows = ArrayTable(POOLS, attempts)
         self.pool_settings = TextTable("pool-settings", PoolSettings, "pools", attempts)
