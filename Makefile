@@ -4,6 +4,7 @@ BIN := .venv/bin
 PINS := $(shell $(PYTHON) -c 'import sys; sys.version_info[:2] == (3, 11) and print("--constraint constraints.txt")')
 # uv installs several times as fast as pip, but does not read pip's settings.
 INDEX = $(or $(PIP_INDEX_URL),$(shell $(PYTHON) -m pip config get global.index-url 2>/dev/null))
+GET_UV := install --quiet --disable-pip-version-check 'uv>=0.14,<0.15'
 UV = $(BIN)/uv pip install --quiet --system-certs $(addprefix --default-index ,$(INDEX))
 INSTALL = @$(UV) --python $(BIN)/python $(PINS)
 # uv compiles nothing, so modules are cached at first import. Without that, each new process would take seconds to start.
@@ -46,10 +47,12 @@ pins:
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
+# Debian's Python may have no pip. Where it has, using that saves several seconds.
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check 'uv>=0.14,<0.15'
+	$(PYTHON) -m venv --without-pip .venv
+	@$(PYTHON) -m pip --python $(BIN)/python $(GET_UV) 2>/dev/null || ($(BIN)/python -m ensurepip && $(BIN)/python -m pip $(GET_UV))
+	$(INSTALL) pip
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo Installing into .venv.

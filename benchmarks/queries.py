@@ -12,6 +12,7 @@ from stream_rating.worker.history import soundness, tables
 from stream_rating.worker.history.reader import PoolHistory
 from tests.support.postgres import Postgres
 
+_COLUMNS = 'pool, epoch, seq, line, player, account, team, "before", drift, delta, "after", sigma, games, provisional'
 _GAMES = 250  # of each player
 _RECORD = """'{"type":"match","id":"m' || i || '","seq":' || i || ',"time":null,"ranks":[1,2],"expected":[0.5,0.5]}'"""
 
@@ -29,7 +30,7 @@ def _history_in(url: str, matches: int) -> None:
             f"INSERT INTO rating_events {numbers} SELECT 'a', 1, i, 'match', 'm' || i, NULL, {_RECORD} FROM n"
         )
         database.exec_driver_sql(
-            f"INSERT INTO rating_changes {numbers} SELECT 'a', 1, i, side, {player}, {player}, side, "
+            f"INSERT INTO rating_changes ({_COLUMNS}) {numbers} SELECT 'a', 1, i, side, {player}, {player}, side, "
             "1500, 0, 1, 1501, 50, i, false FROM n CROSS JOIN (SELECT 0 AS side UNION ALL SELECT 1) sides"
         )
         for index in indexes:

@@ -4,7 +4,7 @@ from stream_rating.contract.events import Match
 from stream_rating.contract.rules import RuleSpec
 from stream_rating.model.state import MAX_BLOCK
 
-STEP = 3_000_000  # a step ends here, so that it delays neither its commit, nor other shards, nor the group's heartbeats
+STEP = 5_000_000  # a step ends here, so that it delays neither its commit, nor other shards, nor the group's heartbeats
 BATCH = 25_000  # a batch ends here, so that its objects stay in the processor's cache
 ROWS_SCANNED = 10  # of the match log, for one unit
 LINE = 50  # of the ledger

@@ -77,7 +77,7 @@ def _lines(registry: Registry, rated: ChangeBatch) -> list[Change]:
         moves = _point_rows(rated.point_changes.tobytes())
         lines = [
             RankedChange(player, *row, standing_change(pool.tiers, points, gained, placed))  # type: ignore[call-arg]
-            if is_ranked
+            if is_ranked and pool.tiers
             else Change(player, *row)
             for player, pool, row, (is_ranked, placed, points, gained) in zip(
                 batch.names, batch.name_pools, rows, moves

@@ -1,1 +1,1 @@
-"""The stored format, which changelogs, state files and `Rater.save` share. docs/storage.md lays it out."""
+"""The stored format, which changelogs, state files and `Rater.save` share. docs/architecture.md lays it out."""

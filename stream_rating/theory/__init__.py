@@ -1,4 +1,4 @@
-"""The mathematics of batch and online learning, on plain numpy arrays. docs/theory.md gives the formulas.
+"""The mathematics of batch and online learning, on plain numpy arrays. docs/library.md gives the formulas.
 
 H is the loss's Hessian and G the covariance of its gradient, both at the optimum. t is the number of data.
 """

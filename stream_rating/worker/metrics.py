@@ -1,4 +1,4 @@
-"""Prometheus metrics, all of committed state. docs/metrics.md lists them."""
+"""Prometheus metrics, all of committed state. docs/runbook.md lists them."""
 
 import heapq
 import logging

@@ -72,7 +72,7 @@ def test_each_alert(alert, fires, tmp_path):
     }
     (tmp_path / "test.yml").write_text(yaml.safe_dump(test))
     assert "SUCCESS" in run("promtool", "test", "rules", tmp_path / "test.yml")
-    assert f"\n## {alert}\n" in (ROOT / "docs/runbook.md").read_text()
+    assert f"\n### {alert}\n" in (ROOT / "docs/runbook.md").read_text()
 
 
 def test_the_dashboards_are_what_their_script_writes(tmp_path):

@@ -59,7 +59,7 @@ def test_every_setting_reason_role_metric_and_page_is_listed():
         missing("settings.md", settings)
         + missing("events.md", REASONS)
         + missing("files.md", ROLES)
-        + missing("metrics.md", metrics)
+        + missing("runbook.md", metrics)
         == []
     )
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []

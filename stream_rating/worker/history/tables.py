@@ -1,4 +1,4 @@
-"""The database's tables, and how to connect. docs/history.md describes them for SQL users."""
+"""The database's tables, and how to connect. docs/http.md describes them for SQL users."""
 
 from typing import Any
 

@@ -18,7 +18,7 @@ from stream_rating.worker.intake.waits import Waits
 from stream_rating.worker.kafka.topics import Topics, home_of
 from stream_rating.worker.log import AHEAD, KEYED, LIVE, SORTING, Fetched, Log, Note, Partition
 
-INPUT_BYTES = 4 * 2**20  # fetched ahead from one input partition
+INPUT_BYTES = 8 * 2**20  # fetched ahead from one input partition
 ROUTED_BYTES = 64 * 2**20  # of forwarded records that wait for their turn. Past it, the earliest are rated at once.
 MANY = 5000  # so many waiting records are a backlog, whatever their age
 _SAMPLES = 50  # of each fetch in a backlog, to tell whether the input is keyed by pool

@@ -30,7 +30,7 @@ _DENIED = (
     errors.TransactionalIdAuthorizationFailed,
     errors.ClusterAuthorizationFailedError,
 )
-_FETCH_BYTES = 4 * 2**20  # enough for a whole step from one partition, and a larger step stores less for each match
+_FETCH_BYTES = 6 * 2**20  # enough for a whole step from one partition, and a larger step stores less for each match
 ENVELOPE_BYTES = 2048  # for a batch's header, a key, an origin and a trace context
 
 
@@ -126,7 +126,7 @@ def _interruptible() -> Iterator[None]:
 def check_not_denied(error: BaseException) -> None:
     """Raises if the cause is a missing ACL, which no retry would mend."""
     if isinstance(cause := root_cause(error), _DENIED):
-        raise RatingError(f"Kafka denied access ({cause}): grant the ACLs in docs/security.md.") from None
+        raise RatingError(f"Kafka denied access ({cause}): grant the ACLs in docs/deploy.md.") from None
 
 
 def root_cause(error: BaseException) -> BaseException:

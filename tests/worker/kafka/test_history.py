@@ -113,7 +113,7 @@ def test_matches_histories_and_past_seasons_are_served_follow_a_rebuild_and_forg
     assert [(each["player"], round(each["rating"], 3)) for each in final] == sorted(
         before.items(), key=lambda each: -each[1]
     )
-    assert rows(re.search(r"```sql\n(.*)", (ROOT / "docs/history.md").read_text())[1])[0][0] == "ann"
+    assert rows(re.search(r"```sql\n(.*)", (ROOT / "docs/http.md").read_text())[1])[0][0] == "ann"
 
     with App(app.cluster, app.folder) as rebuilt:
         new = rebuilt.start("--rebuild-from", app.name, "--epoch", 2, "--rule", "elo", "--database", url)

@@ -100,7 +100,7 @@ def secured(kafka_jars, tmp_path_factory):
 def grant(app, but=None):
     """What the table in the docs lists."""
     rows = re.findall(
-        r"^\| (\w+) \| `(.+?)` \| (prefixed|literal) \| (.+?) \|", (ROOT / "docs/security.md").read_text(), re.M
+        r"^\| (\w+) \| `(.+?)` \| (prefixed|literal) \| (.+?) \|", (ROOT / "docs/deploy.md").read_text(), re.M
     )
     kinds = {"Topic": ResourceType.TOPIC, "Group": ResourceType.GROUP, "TransactionalId": ResourceType.TRANSACTIONAL_ID}
     acls = [
