@@ -4,13 +4,13 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from confluent_kafka import TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
 from benchmarks.apps import PLAYERS, backlog, bytes_in, cpu_seconds, kafka, loaded
 from benchmarks.common import report
@@ -31,9 +31,10 @@ def drain(app, matches, process) -> tuple[float, float]:
 
     def on_reaching(count):
         while process.poll() is None:
-            written = sum(observer.get_watermark_offsets(TopicPartition(app.changes, at), 30)[1] for at in partitions)
-            if written >= count:
-                return np.array([written, time.perf_counter(), cpu_seconds(process)])
+            with suppress(KafkaException):  # while a new topic has no leader
+                ends = [observer.get_watermark_offsets(TopicPartition(app.changes, at), 30)[1] for at in partitions]
+                if sum(ends) >= count:
+                    return np.array([sum(ends), time.perf_counter(), cpu_seconds(process)])
             time.sleep(0.05)
         raise RuntimeError("The process under test has ended.")
 

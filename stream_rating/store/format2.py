@@ -7,6 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+import cramjam
 import msgspec
 import numpy as np
 
@@ -122,7 +123,8 @@ def read(envelope: Envelope, rows: Mapping[str, Mapping[bytes, bytes]]) -> tuple
 
 
 def _decode(group: _Group, key: bytes, value: bytes) -> Columns:
-    packed: dict[str, Any] = msgspec.msgpack.decode(schema.unpacked(key, value), type=dict[str, bytes | list[str]])
+    content = memoryview(cramjam.lz4.decompress_block(schema.unsealed(key, value)))
+    packed: dict[str, Any] = msgspec.msgpack.decode(content, type=dict[str, bytes | list[str]])
     columns = {}
     for name, kind in group.columns.items():
         if kind == _TEXT:

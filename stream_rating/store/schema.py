@@ -25,6 +25,7 @@ FORMAT = 3
 BARRIER, CURSOR, SETTINGS = b"B", b"C", b"settings"
 ROW = "row"  # the stored column that holds each row's number, in a table whose rows never move
 SEGMENT = struct.Struct(">Q")
+_LEVEL = -1  # of zstd: as quick as LZ4, and nearly as small as its slower levels
 
 Row = tuple[bytes, bytes | None]  # a key and its value. None deletes.
 
@@ -56,7 +57,7 @@ def encode_segment(key: bytes, columns: Columns) -> Row:
         name: own if isinstance(own, list) else _Numbers(own.dtype.str, own.shape[1:], _as_planes(own))
         for name, own in columns.items()
     }
-    return sealed(key, bytes(cramjam.lz4.compress_block(msgspec.msgpack.encode(packed))))
+    return sealed(key, bytes(cramjam.zstd.compress(msgspec.msgpack.encode(packed), level=_LEVEL)))
 
 
 def decode_segment(key: bytes, value: bytes) -> Columns:
@@ -68,7 +69,7 @@ def decode_segment(key: bytes, value: bytes) -> Columns:
 
 
 def unpacked(key: bytes, value: bytes) -> memoryview:
-    return memoryview(cramjam.lz4.decompress_block(unsealed(key, value)))
+    return memoryview(cramjam.zstd.decompress(unsealed(key, value)))
 
 
 def _as_planes(column: Array) -> bytes:

@@ -18,7 +18,7 @@ from stream_rating.worker.intake.waits import Waits
 from stream_rating.worker.kafka.topics import Topics, home_of
 from stream_rating.worker.log import AHEAD, KEYED, LIVE, SORTING, Fetched, Log, Note, Partition
 
-INPUT_BYTES = 8 * 2**20  # fetched ahead from one input partition
+INPUT_BYTES = 20 * 2**20  # fetched ahead, shared among a shard's input partitions. It is about two steps.
 ROUTED_BYTES = 64 * 2**20  # of forwarded records that wait for their turn. Past it, the earliest are rated at once.
 MANY = 5000  # so many waiting records are a backlog, whatever their age
 _SAMPLES = 50  # of each fetch in a backlog, to tell whether the input is keyed by pool
@@ -86,7 +86,7 @@ class Inbox:
 
     async def _fetch(self, wait_s: float) -> bool:
         """Returns whether the records are older than usual."""
-        full = {at for at, queue in self._inputs.items() if queue.weight > INPUT_BYTES}
+        full = {at for at, queue in self._inputs.items() if queue.weight * len(self._inputs) > INPUT_BYTES}
         if self._is_overflowing():
             full.add(self._routed_at)
         fetch = await self._log.fetch(wait_s, full)

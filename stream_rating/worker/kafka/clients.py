@@ -147,7 +147,7 @@ class Reader(aiokafka.AIOKafkaConsumer):
             fetch_max_wait_ms=wait_ms,
             fetch_max_bytes=_FETCH_BYTES,
             max_partition_fetch_bytes=_FETCH_BYTES,
-            max_poll_records=20_000,
+            max_poll_records=30_000,
             key_deserializer=_OURS,
         )
 
