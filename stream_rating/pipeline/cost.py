@@ -18,5 +18,5 @@ def beyond_its_bytes(match: Match, rule: RuleSpec, pool_size: int, block_size: i
         players = pool_size + seats
         return BATCH + players * LINE + (pairs + players // 3) * players**2 // 50
     terms = seats * len(match.context or ()) + sum(map(len, match.features or ()))
-    per_pair = 5 + (seats**2 // 16 + block_size**2 // 400 if seats <= MAX_BLOCK else 0)
+    per_pair = 5 + (seats**2 // 10 + block_size**2 // 400 if seats <= MAX_BLOCK else 0)
     return terms * len(match.teams) // 2 + pairs * per_pair

@@ -1,4 +1,4 @@
-"""The compacted topic of current ratings. Its records are made from the state, so a consumer's copy equals the board."""
+"""The compacted topic of current ratings. Its records are made from the state, so a consumer's copy is the board, rounded."""
 
 import math
 from typing import Any

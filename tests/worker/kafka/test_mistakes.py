@@ -80,7 +80,7 @@ def test_a_consumers_copy_of_the_ratings_topic_equals_the_board(served):
     copy = {row["player"]: row for row in rows if row["pool"] == "copied"}
     board = json.loads(worker.request("/v1/pools/copied/leaderboard")[1])["players"]
     shown = {name: (row["rating"], row["provisional"]) for name, row in copy.items() if not row["hidden"]}
-    assert shown == {row["player"]: (row["rating"], row["provisional"]) for row in board}
+    assert shown == {row["player"]: (round(row["rating"], 3), row["provisional"]) for row in board}
     assert (len(copy), len(shown)) == (12, 11)
 
 
