@@ -55,6 +55,8 @@ class FileRun(ExitStack):
                 self.save()
         refused, repeats = self._inputs.refusals.count, self._inputs.repeats
         say(f"Rated {self._rated:,}, dropped {repeats:,} as repeats, refused {refused:,}.")
+        if not (self._rated or repeats or refused):
+            say("The input has no match with a result, and no other event.")
         warn_of_unused_settings(self.shard.registry)
         if self._state and self._inputs.has_unnamed:
             say("Some events have no `id`. If they are rated into this state again, they will count again.")

@@ -161,3 +161,7 @@ def test_a_named_pipe_is_rated_as_it_comes(tmp_path):
         writer.write(jsonl(EVENTS[:10]))
         until(lambda: out.read_bytes().count(b"\n") == 10)
     assert process.returncode == 0
+
+
+def test_an_empty_file_says_so():
+    assert "The input has no match" in cli("rate", "-", status=2).stderr
