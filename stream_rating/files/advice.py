@@ -24,7 +24,7 @@ def _named(sheet: Sheet, **roles: Sequence[int]) -> Fix:
 def of_players(sheet: Sheet) -> Iterator[Fix]:
     """No cell says whether the first side is at home, so each answer is offered."""
     if "player" in sheet.roles.single and (keys := shapes.keys_of_matches(sheet, sheet.roles.single["player"])):
-        yield from (_named(sheet, match=key) for key in keys)
+        yield from _either_way(sheet, [_named(sheet, match=key) for key in keys])
         return
     groups = shapes.columns_of_players(sheet)
     for first, second in filter(None, (shapes.sides_among(sheet, group) for group in groups)):
@@ -32,7 +32,20 @@ def of_players(sheet: Sheet) -> Iterator[Fix]:
         if len(first) == 1:
             yield _named(sheet, home=first, away=second)
     if not groups and "player" not in sheet.roles.single:
-        yield from (_named(sheet, player=[at]) for at in shapes.columns_of_entrants(sheet))
+        yield from _either_way(sheet, [_named(sheet, player=[at]) for at in shapes.columns_of_entrants(sheet)])
+
+
+def _either_way(sheet: Sheet, fixes: list[Fix]) -> list[Fix]:
+    """No cell says whether an entrant's high score is good."""
+    if sheet.roles.single.keys() & {"place", "result", "score"} != {"score"} or sheet.hints.low_wins is not None:
+        return fixes
+    return [{**fix, "low_wins": low_wins} for fix in fixes for low_wins in (True, False)]
+
+
+def of_heats(sheet: Sheet, splits: list[int]) -> list[Fix]:
+    """The rows that share a place may as well be a team."""
+    key = [sheet.roles.single["match"], *sheet.roles.match_also]
+    return [_named(sheet, match=[*key, at]) for at in splits] + [_named(sheet, match=key)]
 
 
 def of_results(sheet: Sheet) -> Iterator[Fix]:

@@ -1,12 +1,15 @@
 """The matches of a table that has a row for each player in each match."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.line_up import ranks_by
+from stream_rating.files import shapes
 from stream_rating.files.cells import as_number, is_missing, is_number, squash
 from stream_rating.files.games import NO_RESULT, Games, Result, result_of
 from stream_rating.files.results import NOT_PLACED, UnknownWord, is_win_or_loss, own_lead, place_in
@@ -31,11 +34,12 @@ def read_entrants(sheet: Sheet) -> tuple[Games, dict[int, Teams]]:
         single.pop(role, None)
     if measure == "score" and sheet.hints.low_wins is None:
         sheet.notes.append(f"The highest {quoted(sheet.heading('score'))} wins. If the lowest does, give --low-wins.")
-    marks = sifted(converted(_reader_of(sheet, measure), sheet.column(measure)), sheet.result_faults)
+    cells = _with_statuses(sheet, sheet.column(measure))
+    marks = sifted(converted(_reader_of(sheet, measure), cells), sheet.result_faults)
     players, teams = converted(as_player, sheet.column("player")), sheet.column("team")
     played_by_first, upcoming = _gather(sheet)
     played = list(played_by_first.values())
-    if words := sorted({cell for cell, mark in zip(sheet.column(measure), marks, strict=True) if mark == _LAST}):
+    if words := sorted({cell for cell, mark in zip(cells, marks, strict=True) if mark == _LAST}):
         sheet.notes.append(f"Entrants marked {quoted(words)} finish last. To leave them out, give --non-finishers out.")
     sheet.names |= dict(zip(players, columns[sheet.roles.shown.get(single["player"], single["player"])], strict=True))
     sheet.names = {player: name or player for player, name in sheet.names.items() if player not in NOBODY}
@@ -83,7 +87,33 @@ def _places_contradict(sheet: Sheet) -> bool:
     return sum(clashes) > len(clashes) / 10
 
 
+def _with_statuses(sheet: Sheet, cells: list[str]) -> list[str]:
+    """Where an entrant has no result, another column may say that they did not finish."""
+    cells = cells.copy()
+    others = [sheet.table.columns[at] for at in sheet.unused()]
+    for row in compress(range(len(cells)), converted(is_missing, cells)):
+        words = (column[row] for column in others if len(column[row]) > 2 and squash(column[row]) in NOT_PLACED)
+        cells[row] = next(words, cells[row])
+    return cells
+
+
+def _numbers_for_no_place(sheet: Sheet) -> set[str]:
+    """Places that are counted from 0 have it in every match."""
+    if shapes.share_of_matches_with(sheet, "0") >= shapes.MOST:
+        sheet.notes.append("Places are counted from 0, so 0 is a win. If it marks a non-finisher, replace it with DNF.")
+        return {"-1"}
+    return set() if "-2" in sheet.column("place") else {"0", "-1"}
+
+
+def _score(cell: str) -> float:
+    """A number, golf's E for even, or a duration in seconds."""
+    if duration := re.fullmatch(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)", cell):
+        return 3600 * int(duration[1] or 0) + 60 * int(duration[2]) + float(duration[3].replace(",", "."))
+    return 0 if cell == "E" else as_number(cell, "score")
+
+
 def _reader_of(sheet: Sheet, measure: str) -> Callable[[str], float]:
+    no_place = _numbers_for_no_place(sheet) if measure == "place" and "place" in sheet.roles.single else set()
     given, turn = (
         {word.casefold(): own for word, own in sheet.hints.results.items()},
         -1 if sheet.hints.low_wins else 1,
@@ -92,14 +122,16 @@ def _reader_of(sheet: Sheet, measure: str) -> Callable[[str], float]:
     def read(cell: str) -> float:
         if is_missing(cell):
             raise Upcoming("entrants without a result")
-        has_not_finished = squash(cell) in NOT_PLACED or (measure == "place" and squash(cell).isalpha())
+        has_not_finished = (
+            squash(cell) in NOT_PLACED or cell in no_place or (measure == "place" and squash(cell).isalpha())
+        )
         is_out = squash(cell) in _NOT_STARTED or (has_not_finished and sheet.hints.non_finishers == "out")
         if is_out or given.get(cell.casefold()) == "none":
             raise Unplayed("entrants without a result")
         if has_not_finished:
             return _LAST
         if measure != "result":
-            return as_number(place_in(cell), "place") if measure == "place" else turn * as_number(cell, "score")
+            return as_number(place_in(cell), "place") if measure == "place" else turn * _score(cell)
         if (lead := own_lead(cell)) is None and cell.casefold() not in given:
             raise UnknownWord(cell)
         return _MEANT.get(given.get(cell.casefold(), "")) or 2 - (lead or 0)

@@ -23,6 +23,7 @@ from stream_rating.files.tallies import find_tallies, spread_tallies
 _DURATION = re.compile(r"\d{1,3}(:\d\d|([.,]\d+)?$)")  # in a race, `time` is how long it took
 _VENUE = "venue|(game|winner)?loc(ation)?|site|ground|where|homeaway|homeoraway|ha|han|(is|at|was)?home|(unnamed\\d*)?"
 _VENUES = {"home", "away", "neutral", "h", "a", "n", "@", "vs", "vs.", "at", "road"}
+_SIDE_ROLES = {"first", "second", "winner", "loser", "home", "away"}
 _TEMPLATES = (
     "Give --column first=NAME --column second=NAME --column result=NAME, or --column winner=NAME --column loser=NAME. "
     "With a row for each player, give --column match=NAME --column player=NAME, and --column place=NAME or --column score=NAME. "
@@ -39,6 +40,14 @@ def infer(table: Table, hints: Hints, needs_results: bool = True) -> Layout:
     _check_whole(sheet, needs_results)
     if "time" not in sheet.roles.single and "time" not in hints.columns:
         find_date(sheet)
+    if sheet.roles.sides and not hints.columns.keys() & _SIDE_ROLES and (others := shapes.holding_others(sheet)):
+        sheet.notes.append(
+            f"Warning: players also stand in {quoted([table.header[at] for at in others], 200)}, which was not used. "
+            "If they are partners, give --column first=NAME+NAME --column second=NAME+NAME, or winner= and loser=."
+        )
+    if not sheet.roles.sides and "match" not in hints.columns and (splits := shapes.restarting_places(sheet)):
+        cause = f"Places start again from 1 with {quoted(sheet.table.header[splits[0]])}, so it may tell races apart."
+        raise Unclear(cause, advice.of_heats(sheet, splits), "Give --column match=NAME+NAME.")
     given = hints.model_dump(exclude_defaults=True)
     return Layout(table.header, sheet.steps, sheet.roles, given, sheet.notes, sheet.has_unnamed_date)
 
@@ -76,6 +85,7 @@ def _find_roles(sheet: Sheet, needs_results: bool) -> None:
     if "clock" in single and "time" not in single and not any(map(is_clock.match, set(sheet.column("clock")))):
         single["time"] = single.pop("clock")
     if roles.has_players and roles.sides:
+        _find_partners(sheet)
         _complete_sides(sheet)
         _find_results(sheet)
         _find_draws(sheet)
@@ -112,7 +122,7 @@ def _find_players(sheet: Sheet, barred: Collection[int]) -> None:
 def _unfit_columns(sheet: Sheet) -> dict[int, str]:
     """What the user named is believed."""
     roles, given, unfit = sheet.roles, sheet.hints.columns.keys(), dict[int, str]()
-    if roles.has_players and roles.sides and not given & {"first", "second", "winner", "loser", "home", "away"}:
+    if roles.has_players and roles.sides and not given & _SIDE_ROLES:
         first, second = (sheet.sample(side[0]) for side in roles.sides)
         cells, pair = first + second, [side[0] for side in roles.sides]
         level = sum(a == b and not is_missing(a) for a, b in zip(first, second, strict=True))
@@ -155,11 +165,30 @@ def _names_two(cell: str) -> bool:
     return bool((found := VERSUS.fullmatch(cell)) and not found[1][0].isdigit() | found[3][0].isdigit())
 
 
+def _find_partners(sheet: Sheet) -> None:
+    """A partner is on the side that their heading names, or else on that of the last player to their left."""
+    roles = sheet.roles
+    is_a_log = roles.family == "opponent"
+    if not is_a_log and (roles.shown or sheet.hints.columns.keys() & _SIDE_ROLES):
+        return
+    for at in sheet.unused():
+        heading = re.fullmatch(r"(.*)(?:partner|teammate)(?:name|id)?(.*)", squash(sheet.table.header[at]))
+        if not heading:
+            continue
+        rest = heading[1].removesuffix("s") + heading[2]
+        named = [side for side in (0, 1) if re.fullmatch(side_words(roles.family, side), rest)]
+        if named:
+            roles.sides[named[0]].append(at)
+        elif is_a_log and (not rest or rest.isdigit()):
+            roles.sides[0].append(at)
+        elif not rest or rest.isdigit():
+            max(roles.sides, key=lambda side: (side[0] < at, side[0])).append(at)
+
+
 def _complete_sides(sheet: Sheet) -> None:
-    """Finds a log's partner, the `@` before an opponent's name, and what a table of winners and losers says besides."""
+    """Finds the `@` before an opponent's name, and what a table of winners and losers says besides."""
     roles, unused = sheet.roles, {squash(sheet.table.header[at]): at for at in sheet.unused()}
     if roles.family == "opponent":
-        roles.sides[0] += [at for name, at in unused.items() if re.fullmatch(r"(partner|teammate)(name|id)?\d?", name)]
         opponent = roles.sides[1][0]
         if share_of(sheet.sample(opponent), MARKED.match) > 0.2 and "venue" not in roles.single:
             roles.sides[1][0], roles.single["venue"] = sheet.derive("marked names", opponent)

@@ -97,7 +97,7 @@ def read_seeds(
                     "invalid-name", f"{quoted(row['player'])} looks like a sum: if it is a player, move it up."
                 )
             if table.kind not in ("JSON", "Parquet"):
-                _check_points(row, conversion)
+                row |= _in_thousands(row, conversion)
             value = as_record(seed := _seed(row, conversion, calendar))
             read_event(value)
             if (seed["pool"], seed["player"]) in seen:
@@ -108,13 +108,13 @@ def read_seeds(
             on_refusal(Line(as_record(row), file, line), refusal)
 
 
-def _check_points(row: dict[str, str], conversion: Conversion) -> None:
-    """Where decimals take a comma, 1.480 is a usual rating. Read as 1.48, it would sink its player."""
+def _in_thousands(row: dict[str, str], conversion: Conversion) -> dict[str, str]:
+    """On Elo's scale, 1,480 and 1.480 are both a usual rating. Read as 1.48, it would sink its player."""
     model = conversion.models[conversion.pool or row.get("pool", "default")]
     start = model.initial if conversion.start is None else conversion.start
-    for role in ("rating", "games") if start > _SMALL_START else ("games",):
-        if re.fullmatch(r"[1-9]\.\d{3}", text := row.get(role, "").strip()):
-            raise Refused("invalid-field", f"`{role}` holds {text}, whose point may mark thousands: write it without.")
+    roles = ("rating", "games") if start > _SMALL_START else ("games",)
+    grouped = {role: re.fullmatch(r"([1-9])[.,](\d{3})", row.get(role, "")) for role in roles}
+    return {role: found[1] + found[2] for role, found in grouped.items() if found}
 
 
 def _with_points(row: dict[str, str], conversion: Conversion) -> dict[str, str]:

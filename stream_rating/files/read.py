@@ -177,13 +177,12 @@ class Reader:
             self._carried, undated, self.state[0].has_rated if self.state and self.state[0].pools else None
         )
         try:
-            file = name if is_a_file else None
-            layout = memory.layout_for(table, self._hints, file) if memory else None
-            layout = layout or infer(table, self._hints, not self.for_fixtures)
             if memory:
+                file = name if is_a_file else None
+                layout = memory.layout_for(table, self._hints, file, not self.for_fixtures)
                 found = memory.read(table, layout, options, file)
             else:
-                found = read(table, layout, options)
+                found = read(table, infer(table, self._hints, not self.for_fixtures), options)
         except Unclear as unclear:
             advice = self._advice(table, unclear.fixes)
             error = RatingError(f"{unclear} {'' if advice else unclear.otherwise}".strip())

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections import Counter
+from collections.abc import Iterator
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from xxhash import xxh3_64_hexdigest
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.settings import Hints
+from stream_rating.files.advice import as_keywords
+from stream_rating.files.infer import infer
 from stream_rating.files.layout import Layout
 from stream_rating.files.matches import Matches, read
 from stream_rating.files.ordering import Options
@@ -24,8 +27,8 @@ _COMPARED = 200  # rows, by which a copy of a file is known
 _BEYOND_CHANCE = 10
 _READ_OTHERWISE = "that were rated before, without their non-finishers"
 _EDITED = (
-    "Rows that were rated from this file are gone, and this may be one of them, edited. Put it back and send an `amend`, "
-    "or rate the whole file into a new state. If it is another match, give --repeats new."
+    "Rows that were rated from this file or its original are gone, and this may be one of them, edited. Put it back and "
+    "send an `amend`, or rate the whole file into a new state. If it is another match, give --repeats new."
 )
 _FROM_BEFORE = (
     "The state is from release 0.1, which may have read these rows in another way, so they could count twice. "
@@ -50,16 +53,28 @@ class Memory:
         self._stored = stored
         self._earlier = msgspec.convert(stored, dict[str, Known], str_keys=True)  # than this run
 
-    def layout_for(self, table: Table, hints: Hints, file: str | None) -> Layout | None:
-        """The file's own, unless the flags now say something else. Or that of a like file, which had the same flags."""
+    def layout_for(self, table: Table, hints: Hints, file: str | None, needs_results: bool) -> Layout:
+        """The file's own or a like file's, unless the flags now say something else. Raises `Unclear`."""
         of_this_run = {"pool": hints.pool, "repeats": hints.repeats}
         given = hints.model_dump(exclude_defaults=True, exclude={*of_this_run})
         own = self._earlier.get(_key_of(file, hints)) if file else None
-        for known in [own] if own else reversed(self._earlier.values()):
+        for known in [own] if own else self._like(table.header, hints):
             said = {name: value for name, value in known.layout.hints.items() if name not in of_this_run}
-            if known.layout.header == table.header and said == (said | given if own else given):
-                return msgspec.structs.replace(known.layout, hints=said | of_this_run)
-        return None
+            if known.layout.header == table.header and said == said | given:
+                notes = known.layout.notes
+                if not own and said != given:
+                    notes = [*notes, f"It was read like an earlier file with these columns, with {as_keywords(said)}."]
+                return msgspec.structs.replace(known.layout, hints=said | of_this_run, notes=notes)
+        if own and own.layout.header != table.header:  # what was said of its cells still holds
+            said = {name: value for name, value in own.layout.hints.items() if name != "columns"}
+            hints = Hints(**said | given | of_this_run)
+        return infer(table, hints, needs_results)
+
+    def _like(self, header: list[str], hints: Hints) -> Iterator[Known]:
+        """The earlier files of the same pool that had this header, latest first."""
+        for known in reversed(self._earlier.values()):
+            if known.layout.header == header and Hints(**known.layout.hints).pool == hints.pool:
+                yield known
 
     def read(self, table: Table, layout: Layout, options: Options, file: str | None) -> Matches:
         """Without a `file`, as for a pipe or a frame, a row that was rated is always a repeat. Raises `Unclear`."""
@@ -78,9 +93,12 @@ class Memory:
         rows = max(known.rows, sum(is_rated)) if known and not hints.repeats else sum(is_rated)
         if known and rows > sum(is_rated):
             suspects = _suspects(found, is_rated, known.latest_s)
-            if any(is_rated):  # a row that stands where a rated one stood may have been given a later date
+            if any(is_rated) or known.layout.header != layout.header:
+                # A row that stands where a rated one stood may have been given a later date.
                 standing = sorted(range(len(is_rated)), key=found.lines.__getitem__)[:rows]
                 suspects += [at for at in standing if not is_rated[at]]
+            if any(is_rated) and not suspects:
+                found.notes.append(f"{rows - sum(is_rated):,} rows that were rated from it are gone, and still count.")
             found.refuse(sorted(set(suspects)), Refused("conflict", _EDITED))
         if known:
             latest = max(filter(None, found.times), default=None)
@@ -132,7 +150,18 @@ class Memory:
             raise Unclear(
                 cause, otherwise="If they are the same matches, give --repeats same. If not, give --repeats new."
             )
+        elif not count and (original := self._original_of(found, layout, hints)):
+            return msgspec.structs.replace(original, salt=key)
         return Known(layout, salt=salt if count else key)
+
+    def _original_of(self, found: Matches, layout: Layout, hints: Hints) -> Known | None:
+        """An earlier file of whose rows this has most, and another row of those days for each that it lacks."""
+        is_rated = self._rated(found)
+        for known in self._like(layout.header, hints):
+            lacking = known.rows - sum(is_rated)
+            if 0 < lacking < sum(is_rated) and lacking <= len(_suspects(found, is_rated, known.latest_s)):
+                return known
+        return None
 
     def _is_a_copy(self, salt: str, count: int) -> bool:
         sizes = [min(known.rows, _COMPARED) for known in self._earlier.values() if known.salt == salt]
@@ -149,8 +178,8 @@ def _suspects(found: Matches, is_rated: list[bool], latest_s: float | None) -> l
 
     def is_suspect(at: int) -> bool:
         time = found.times[at]
-        if time is None:
+        if time is None or latest_s is None:
             return last is None or found.lines[at] < last
-        return latest_s is not None and time.timestamp() <= latest_s
+        return time.timestamp() <= latest_s
 
     return [at for at, own in enumerate(is_rated) if not own and is_suspect(at)]

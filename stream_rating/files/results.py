@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from statistics import median
 from typing import NamedTuple
 
 from stream_rating.contract.errors import Refused, quoted
@@ -34,6 +35,7 @@ _NUMBER = r"(\d+(?:[.,]\d+)?½?|½)"
 _AFTERWARDS = r"(?: ?\(.*\)| ?\*| ?(?i:a\.?e\.?t\.?|\d?ot|so|et|pens?\.?|n\.? ?[ve]\.?)(?: ?\(.*\))?)?"
 _SCORE = re.compile(rf"{_NUMBER} ?[-–—:] ?{_NUMBER}(?::00)?{_AFTERWARDS}")  # a spreadsheet turns 3:1 into 03:01:00
 _SET = r"[(\[]?(\d\d?)[-–:](\d\d?)[)\]]?(?:\(\d+(?:-\d+)?\))?"
+_KICK_OFF = re.compile(r"(1\d|2[0-3]):[0-5][05]")
 _GO = re.compile(r"([bw])\+(r|resign|t|time|[\d.,]*)", re.IGNORECASE)
 _FILLER = re.compile("^(the|team|player|side|model)|(team|player|side|corner)?(wins?|won|victory|better)?$")
 
@@ -97,6 +99,15 @@ def _is_the_seconds(sheet: Sheet, heading: str) -> bool:
     return bool(re.match(f"{own}(win|won|result)|(wins?|won){own}$", squash(heading)))
 
 
+def _kick_offs_among(sums: dict[str, float]) -> set[str]:
+    """A fixture may have its time where its score will be. The real scores then have no colon, or are small."""
+    times = set(filter(_KICK_OFF.fullmatch, sums))
+    scores = {cell: total for cell, total in sums.items() if cell not in times}
+    if scores and (":" not in "".join(scores) or median(scores.values()) < 10):
+        return times
+    return set()
+
+
 class Results:
     """Reads one column, whose other cells settle what `1-0`, `0` and `2` mean."""
 
@@ -108,7 +119,9 @@ class Results:
         # A score is written in the order of the columns, but in chess White's always comes first.
         self._is_turned = family in ("home", "colour") and sheet.roles.sides[0] > sheet.roles.sides[1]
         self.is_go = any(map(_GO.fullmatch, cells))
-        totals = {sum(score.scores or ()) for cell in cells if (score := self._score_if_any(cell))}
+        sums = {cell: sum(score.scores or ()) for cell in cells if (score := self._score_if_any(cell))}
+        self._kick_offs = _kick_offs_among(sums)
+        totals = {total for cell, total in sums.items() if cell not in self._kick_offs}
         self._has_margins = bool(totals - {0, 1})
         self._is_chess = not self._has_margins and (
             family == "white" or any("½" in each or "/2" in each for each in cells)
@@ -174,6 +187,8 @@ class Results:
             return _SAID[meaning]
         if is_missing(cell) or cell == "/":
             raise Upcoming("without a result")
+        if cell in self._kick_offs:
+            raise Upcoming("that have a time of day in place of a score")
         check_played(cell)
         if score := score_in(cell):
             if self._is_chess and score.scores == (0, 0):

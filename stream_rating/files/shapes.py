@@ -106,6 +106,14 @@ def naming_a_side(sheet: Sheet) -> list[int]:
     return found
 
 
+def holding_others(sheet: Sheet) -> list[int]:
+    """The columns that name players who are on neither side of their row, as partners and referees are."""
+    own = [at for side in sheet.roles.sides for at in side]
+    players = {cell for at in own for cell in _head(sheet, at)}
+    known = [at for at in _free(sheet) if share_of(_head(sheet, at), players.__contains__) > 0.5]
+    return [at for at in known if holds_names(sheet, at) and _are_apart(sheet, [*own, at])]
+
+
 def holding_scores(sheet: Sheet) -> list[int]:
     """The columns of cells such as 6-3."""
     return [
@@ -189,9 +197,35 @@ def keys_of_matches(sheet: Sheet, player: int) -> list[list[int]]:
 def repeats_a_player(sheet: Sheet) -> bool:
     """Whether most matches have someone twice, as when a match's number starts again in each cup."""
     players = _head(sheet, sheet.roles.single["player"])
-    groups = _groups(sheet, [sheet.roles.single["match"], *sheet.roles.match_also])
+    groups = _matches(sheet)
     named = [[players[row] for row in rows if not is_missing(players[row])] for rows in groups]
     return 2 * sum(len(set(own)) < len(own) for own in named) >= len(groups) > 0
+
+
+def _matches(sheet: Sheet, *also: int) -> list[list[int]]:
+    return _groups(sheet, [sheet.roles.single["match"], *sheet.roles.match_also, *also])
+
+
+def share_of_matches_with(sheet: Sheet, place: str) -> float:
+    cells = _head(sheet, sheet.roles.single["place"])
+    groups = _matches(sheet)
+    return sum(any(cells[row] == place for row in rows) for rows in groups) / max(len(groups), 1)
+
+
+def restarting_places(sheet: Sheet) -> list[int]:
+    """Where most matches have several winners: the columns that split them into parts with one each, as heats are."""
+    if "place" not in sheet.roles.single:
+        return []
+    places = list(map(place_in, _head(sheet, sheet.roles.single["place"])))
+    teams = sheet.column("team")
+
+    def share_with_one_winner(groups: list[list[int]]) -> float:
+        winners = [{teams[row] or row for row in rows if places[row] == "1"} for rows in groups if len(rows) > 1]
+        return sum(len(own) == 1 for own in winners) / max(len(groups), 1)
+
+    if share_with_one_winner(_matches(sheet)) > 0.5:
+        return []
+    return [at for at in _free(sheet) if share_with_one_winner(_matches(sheet, at)) >= MOST]
 
 
 def columns_of_entrants(sheet: Sheet) -> list[int]:
@@ -199,7 +233,7 @@ def columns_of_entrants(sheet: Sheet) -> list[int]:
 
 
 def holding_places(sheet: Sheet) -> Iterator[int]:
-    groups = _groups(sheet, [sheet.roles.single["match"], *sheet.roles.match_also])
+    groups = _matches(sheet)
     for at in _free(sheet):
         cells = _head(sheet, at)
         numbers = _counts(sheet, at) or [0] * len(cells)

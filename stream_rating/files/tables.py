@@ -22,6 +22,7 @@ MAX_COLUMNS = 2000
 _CHUNK_ROWS = 2000
 _TITLE_ROWS = 50  # that may stand above the header
 _SEPARATORS = ",;\t|"
+_FIGURE = re.compile(r"\d(?!\d?[a-z]{2}$)")  # but not a heading such as 1st
 # Left free to choose among all, or by how natural the text looks, the library garbles short files.
 _ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
 
@@ -160,7 +161,7 @@ def _header_among(rows: Sequence[Sequence[Any]], is_header: IsHeader) -> int:
     likely = (
         at
         for at, cells in enumerate(texts)
-        if filled[at] > max(filled) / 2 and sum(cell[:1].isdigit() for cell in cells) < filled[at] / 2
+        if filled[at] > max(filled) / 2 and sum(map(bool, map(_FIGURE.match, cells))) < filled[at] / 2
     )
     first, guess = next(named, None), next(likely, None)
     if first is None or guess is None:

@@ -1,6 +1,7 @@
 """Stakes, chances of finishing first, fair teams, and limits on a step."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -145,15 +146,11 @@ def test_import_keeps_numbers_or_says_how_far_it_moves_them_and_writes_nothing_w
     assert cli(*flags, "--scale", "elo", stdin=table, status=2).stdout == b""
 
 
-def test_import_refuses_a_point_that_may_mark_thousands():
-    table = b"player;rating;games\nann;1.712,5;9\nbo;1.480;9\ncy;1500;1.000\ndee;987.125;9\ned;1500.125;9"
-    done = cli("import", "-", "--keep-numbers", stdin=table, status=1)
-    assert done.stderr.count("whose point may mark thousands") == 2
-    assert [seed.split(b'"rating":')[1].split(b",")[0] for seed in done.stdout.splitlines()] == [
-        b"1712.5",
-        b"987.125",
-        b"1500.125",
-    ]
+def test_import_reads_a_mark_of_thousands_on_a_scale_of_thousands():
+    table = b"player;rating;games\nann;1.712,5;9\nbo;1.480;9\ncy;1,500;1.000\ndee;987.125;9\ned;1500.125;9"
+    seeds = list(map(json.loads, cli("import", "-", "--keep-numbers", stdin=table).stdout.splitlines()))
+    assert [seed["rating"] for seed in seeds] == [1712.5, 1480, 1500, 987.125, 1500.125]
+    assert seeds[2]["games"] == 1000
     assert cli("import", "-", "--scale", "trueskill", stdin=b"player,mu\nann,9.125").stdout.count(b"seed") == 1
     from_zero = cli("import", "-", "--scale", "elo", "--start", "0", stdin=b"player,rating\nann,1.125")
     assert b'"rating":1501.17' in from_zero.stdout

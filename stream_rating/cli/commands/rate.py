@@ -83,7 +83,8 @@ def rate(
         try:
             status = run.rate(function)
             if inputs.is_mostly_refused:
-                is_dropped = inputs.reader.has_misread and not run.saved  # a misread table must not reach the state
+                is_a_table = inputs.reader.has_misread or not inputs.reader.has_read_events
+                is_dropped = is_a_table and not run.saved  # a misread table must not reach the state
                 say("Most of the input was refused, so there is no board.")
                 if not is_dropped:
                     run.save()
