@@ -5,6 +5,8 @@ A date is judged by the matches around it and, where there is one, by its `stamp
 
 import math
 
+import numpy as np
+
 from stream_rating.model.compiled.jit import step
 from stream_rating.model.state import DAY_S, Record
 
@@ -50,6 +52,8 @@ def advance(pool: Record, model: Record, time: float, stamp: float) -> None:
         if pool.strikes == _STRIKES:
             _go_back(pool, time)
     pool.newest = max(pool.newest, time)
+    pool.last_two[0] = pool.last_two[1]
+    pool.last_two[1] = time
 
 
 @step
@@ -66,6 +70,12 @@ def is_in_doubt(pool: Record, time: float, stamp: float) -> bool:
     if pool["strikes"] != _UNCONFIRMED:
         return False
     return bool(time > stamp + DAY_S if stamp else time - pool["leapt_from"] > STRAY_S)
+
+
+def surely_reached(pool: Record) -> float:
+    """The clock or, if one of the last two matches lies over a day before it, that match's time. NaN if it has none."""
+    earlier = np.fmin(*pool["last_two"])
+    return float(earlier if pool["latest"] - earlier > DAY_S else pool["latest"])
 
 
 def undo_leap(pool: Record, time: float) -> None:

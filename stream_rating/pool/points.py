@@ -141,12 +141,14 @@ def _score(
                 if match.digest:
                     entry.gained = move.gained
             elif model.ranked and own.points == UNPLACED and not change.provisional:
-                own.points = standings.placement(model, change.after, change.sigma)
+                first_points = standings.placement(change.after, change.sigma) + own.carried
+                own.points = standings.within_range(model, first_points)
                 own.placed_after = match.number
                 move.placed = True
             if counts:
                 own.results[careers.result_for(seats[at], best, best_result)] += 1
                 own.peak = max(own.peak, change.after)
+            if own.peak > -math.inf:  # a match that does not count may have placed them
                 own.peak_points = max(own.peak_points, own.points)
             move.ranked = model.ranked
             move.points = own.points

@@ -208,6 +208,7 @@ class Registry:
         record["matches_expired"] = max(record["matches_expired"], record["matches"] - pool.model.void_reach)
         if model.ranks and model.ranks.decay and not pool.decay:  # nobody is charged for the days before it was on
             record["decayed_to"] = record["decay_began"] = np.nan_to_num(record["latest"] // DAY_S, nan=-np.inf)
+            record["decay_leapt_from"] = -np.inf
         if pool.slots or pool.matches:
             parameters.repin(record, parameters.compile_model(pool.model), parameters.compile_model(model))
         else:

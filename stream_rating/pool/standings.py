@@ -21,6 +21,7 @@ MOST_POINTS = 10**9
 _CAUTION = 0.5  # sigmas below their rating at which a player is placed
 _ROUNDING = 1e-6  # so that a rating which corrections have brought back to a whole number gives that number
 _MOST_CAUTION = 100.0  # points
+_AFRESH = {"shield": 0, "rival": NOBODY, "from_rival": 0, "leap_loss": 0}
 
 STANDINGS = Declaration(
     "standings",
@@ -31,6 +32,10 @@ STANDINGS = Declaration(
     shield=Column("u1"),  # games for which they cannot drop out of their tier
     rival=reference("players"),  # see points.py
     from_rival=Column("i4"),
+    seeds=Column("u4"),  # how often a seed has replaced their points
+    carried=Column("i4"),  # penalties and the like, which are added if they are placed again within the season
+    leap_loss=Column("i4"),  # to decay, when the pool's clock leapt from the day `leap_day`
+    leap_day=Column("f8", math.nan),
     # Since the pool's latest season began.
     results=Column(("u4", 3)),
     peak=Column("f8", -math.inf),
@@ -39,10 +44,10 @@ STANDINGS = Declaration(
 
 
 @step
-def placement(model: Record, rating: float, sigma: float) -> int:
+def placement(rating: float, sigma: float) -> int:
     """A player's first points: on the careful side of their rating, so that their next games tend to lift them."""
     caution = 0.0 if math.isnan(sigma) else min(_CAUTION * sigma, _MOST_CAUTION)
-    return within_range(model, math.floor(min(max(rating - caution + _ROUNDING, -MOST_POINTS), MOST_POINTS)))
+    return math.floor(min(max(rating - caution + _ROUNDING, -MOST_POINTS), MOST_POINTS))
 
 
 @step
@@ -91,10 +96,30 @@ class Standings(ArrayTable):
         self.rows["shield"][rows[has_dropped]] = 0
         self.rows["points"][rows] = points
 
+    def adjust(self, pool: Pool, slots: Array, points: int) -> None:
+        before = self.points_of(slots)
+        self.set_points(pool, slots, before + points)
+        self.rows["carried"][self.rows_of(slots)] += self.points_of(slots) - before
+
+    def decay(self, pool: Pool, slots: Array, losses: Array) -> None:
+        day = pool.record["decay_leapt_from"]
+        before = self.points_of(slots)
+        self.set_points(pool, slots, before - losses)
+        lost = self.lost_in_leap(slots, day) + before - self.points_of(slots)
+        self.write(self.rows_of(slots), leap_loss=lost, leap_day=day)
+
+    def lost_in_leap(self, slots: Array, day: float) -> Array:
+        rows = self.rows_of(slots)
+        return np.where(self.rows["leap_day"][rows] == day, self.rows["leap_loss"][rows], 0)
+
     def place(self, pool: Pool, slots: Array, points: Any) -> None:
         """Starts these players afresh at so many points, or at UNPLACED."""
-        rows = self.to_change(slots)
-        self.write(rows, points=points, placed_after=pool.record["matches"], shield=0, rival=NOBODY, from_rival=0)
+        self.write(self.to_change(slots), points=points, placed_after=pool.record["matches"], **_AFRESH)
+
+    def seed(self, pool: Pool, slots: Array, points: int) -> None:
+        self.place(pool, slots, points)
+        rows = self.rows_of(slots)
+        self.write(rows, carried=0, seeds=self.rows["seeds"][rows] + 1)
 
     def settle(self, pool: Pool, slots: Array) -> None:
         """Sees to it that, of these players, exactly those have points whose pool has ranks and who are not provisional."""
@@ -104,16 +129,31 @@ class Standings(ArrayTable):
         needed = np.maximum(model["provisional_games"], players["placed_at"][slots])
         is_due = (players["games"][slots] >= needed) & model["ranked"]
         if len(leaving := slots[~is_due & (points != UNPLACED)]):
+            if not model["ranked"]:  # so that turning ranks off by mistake loses nobody's points
+                self.write(self.rows_of(leaving), carried=self.points_of(leaving) - self._placements(leaving))
             self.place(pool, leaving, UNPLACED)
         if len(joining := slots[is_due & (points == UNPLACED)]):
-            beliefs = zip(players["rating"][joining, 0].tolist(), players["sigma"][joining].tolist(), strict=True)
-            self.place(pool, joining, [placement(model, rating, sigma) for rating, sigma in beliefs])
+            first_points = self._placements(joining) + self.rows["carried"][self.rows_of(joining)]
+            self.place(pool, joining, np.clip(first_points, model["tier_starts"][0], MOST_POINTS))
         if len(sunk := slots[is_due & (points != UNPLACED) & (points < model["tier_starts"][0])]):
             self.set_points(pool, sunk, model["tier_starts"][0])
+        self._settle_peaks(self.rows_of(slots))
+
+    def _placements(self, slots: Array) -> Array:
+        players = self._players.rows
+        return np.array(list(map(placement, players["rating"][slots, 0].tolist(), players["sigma"][slots].tolist())))
+
+    def _settle_peaks(self, rows: Array) -> None:
+        """A season without games has no peak, and any other peak is at least the player's points."""
+        own = self.rows[rows]
+        has_played = own["results"].any(axis=1)
+        if len(blank := rows[~has_played & (own["peak"] > -math.inf)]):
+            self.write(blank, peak=-math.inf, peak_points=UNPLACED)
+        if len(risen := rows[has_played & (own["points"] > own["peak_points"])]):
+            self.write(risen, peak_points=self.rows["points"][risen])
 
     def begin_season(self, pool: Pool, slots: Array, carry: float) -> None:
-        rows = self.to_change(slots)
-        self.write(rows, results=0, peak=-math.inf, peak_points=UNPLACED, shield=0, rival=NOBODY, from_rival=0)
+        self.write(self.to_change(slots), results=0, peak=-math.inf, peak_points=UNPLACED, carried=0, **_AFRESH)
         placed = slots[self.points_of(slots) != UNPLACED]
         initial = pool.model.initial
         self.set_points(pool, placed, np.rint(initial + carry * (self.points_of(placed) - initial)))
@@ -130,7 +170,7 @@ class Standings(ArrayTable):
             ours[name] = max(ours[name], theirs[name])
         if ours["points"] != UNPLACED or theirs["points"] == UNPLACED:
             return False
-        for name in ("points", "placed_after", "shield"):
+        for name in ("points", "placed_after", "shield", "carried", "leap_loss", "leap_day"):
             ours[name] = theirs[name]
         return True
 

@@ -149,10 +149,16 @@ def _take_from_standing(registry: Registry, pool: Pool, row: int, before: Record
     for name in ("peak", "peak_points"):
         if now[name] == after[name]:
             now[name] = before[name]
-    if UNPLACED in (now["points"], after["points"]) or now["placed_after"] != after["placed_after"]:
+    if now["seeds"] != after["seeds"]:
+        return
+    carried = int(after["carried"]) - int(before["carried"])
+    now["carried"] -= carried
+    if now["points"] == UNPLACED:
         return
     slots = np.array([now["player"]])
-    if before["points"] == UNPLACED:  # they are placed afresh, if they are still due
+    if after["points"] == UNPLACED or now["placed_after"] != after["placed_after"]:  # they have been placed since
+        registry.standings.set_points(pool, slots, int(now["points"]) - carried)
+    elif before["points"] == UNPLACED:  # they are placed afresh, if they are still due
         registry.standings.place(pool, slots, UNPLACED)
     else:
         registry.standings.set_points(pool, slots, int(now["points"]) - int(after["points"]) + int(before["points"]))

@@ -255,6 +255,8 @@ def rate(pool, event):
     match.in_season = event.get("time", math.inf) >= (pool.season_start or 0)
     if match.time is not None:
         pool.clock = max(match.time, pool.clock or 0)
+    if "time" in event:
+        pool.times.append(event["time"])
     _play(pool, match, event, event.get("time"))
     pool.matches[match.id] = match
 
@@ -286,10 +288,8 @@ def amend(pool, event):
     cheaters = [seat.player for seat in match.seats if seat.cheated]
     unscored = {seat.player for seat in match.seats} - {seat.player for seat in match.seats if ranks.stands(pool, seat)}
     _undo(pool, match.seats)
-    ranks.settle(pool)
     match.in_season &= match.number > pool.season_rated
     _play(pool, match, event, match.time, unscored)
-    ranks.settle(pool)
     for seat in match.seats:
         if seat.player in cheaters:
             _refund_victims(pool, seat, in_series=False)
@@ -332,7 +332,10 @@ def seed(pool, event):
     if "rating" in event:
         player.rating = event["rating"]
         player.seeds = pool.seq + 1
-        ranks.place(pool, player, event["rating"])
+        if pool.settings["ranks"]:
+            ranks.place(pool, player, event["rating"])
+            player.carried = 0
+            player.points_seeded += 1
 
 
 def adjust(pool, event):
@@ -341,11 +344,15 @@ def adjust(pool, event):
     if "points" in event:
         if player.points is None:
             raise Refusal("unsupported")
+        before = player.points
         ranks.move(pool, player, event["points"])
+        player.carried += player.points - before
 
 
 def season(pool, event):
-    pool.season_start = event.get("time", pool.clock) or -math.inf
+    earlier = min(pool.times[-2:], default=None)
+    sure = earlier if earlier and pool.clock - earlier > 86_400 else pool.clock
+    pool.season_start = event.get("time", sure) or -math.inf
     pool.season_rated = pool.rated
     pool.corrections.clear()
     for player in pool.members():

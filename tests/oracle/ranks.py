@@ -23,7 +23,9 @@ def settle(pool):
     for player in pool.members():
         is_due = bool(pool.settings["ranks"]) and not pool.is_provisional(player)
         if is_due != (player.points is not None):
-            place(pool, player, player.rating if is_due else None)
+            if not pool.settings["ranks"]:
+                player.carried = player.points - math.floor(player.rating + 1e-6)
+            place(pool, player, player.rating + player.carried if is_due else None)
 
 
 def move(pool, player, points):
@@ -75,6 +77,7 @@ def take_back(pool, seat):
 
 def begin_season(pool, player, carry):
     player.in_season = no_results()
+    player.carried = 0
     player.shield = player.from_rival = 0
     player.rival = None
     if player.points is not None:
@@ -90,6 +93,7 @@ def merge(player, target):
         target.points = player.points
         target.placed_after = player.placed_after
         target.shield = player.shield
+        target.carried = player.carried
         target.placed_at = 0
 
 

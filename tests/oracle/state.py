@@ -50,6 +50,8 @@ class Player:
     shield: int = 0
     rival: "Player | None" = None
     from_rival: int = 0
+    carried: int = 0  # what is added if they are placed again
+    points_seeded: int = 0
     in_season: dict = field(default_factory=no_results)
 
     def wear(self, share):
@@ -109,6 +111,7 @@ class Pool:
     seq: int = 0
     rated: int = 0  # matches and amendments
     clock: float | None = None
+    times: list = field(default_factory=list)  # of its dated matches, as they arrived
     settings: dict = field(default_factory=lambda: dict(SETTINGS))
     players: dict = field(default_factory=dict)  # by id, with earlier ids too
     awaited: dict = field(default_factory=dict)  # those who have only a profile

@@ -7,7 +7,7 @@ from tests.oracle.state import Player, Refusal
 
 UNDOABLE = ("void", "amend", "refund", "adjust", "merge")
 _RATING = ("rating", "games", "results", "last_played", "worn", "placed_at", "starts")
-_STANDING = ("points", "placed_after", "shield", "rival", "from_rival", "in_season")
+_STANDING = ("points", "placed_after", "shield", "rival", "from_rival", "in_season", "carried", "points_seeded")
 _PROFILE = ("name", "tags", "hidden")
 _SEAT = ("player", "undone", "cheated", "worn", "seeds", "scored")
 _MATCH = ("number", "seats", "is_void", "in_season", "amended_to", "withdrawn")
@@ -120,9 +120,14 @@ def _take_away(player, before, after, correction, is_new):
 
 def _take_away_standing(pool, player, before, after):
     player.in_season = _less(player.in_season, before["in_season"], after["in_season"])
-    if None in (player.points, after["points"]) or player.placed_after != after["placed_after"]:
+    if player.points_seeded != after["points_seeded"]:
         return
-    if before["points"] is None:
+    player.carried -= after["carried"] - before["carried"]
+    if player.points is None:
+        return
+    if after["points"] is None or player.placed_after != after["placed_after"]:
+        ranks.move(pool, player, before["carried"] - after["carried"])
+    elif before["points"] is None:
         ranks.place(pool, player, None)
     else:
         ranks.move(pool, player, before["points"] - after["points"])

@@ -157,11 +157,85 @@ def test_a_player_who_returns_with_the_days_first_match_still_owes_their_decay()
     assert rater.player("ann").points == 2070
 
 
-def test_a_mistyped_year_takes_nobodys_points():
-    rater = placed({"ann": 2100}, **DECAYING)
-    for day in (0, 1, 2, 3, 3 + 365, 4, 5, 6, 7):
+@pytest.mark.parametrize("mistyped", [[23], [90], [365], [90, 120], [365, 365]])
+def test_a_mistyped_date_takes_nobodys_points_for_good_and_puts_off_no_decay(mistyped):
+    rater, at_once = (placed({"ann": 2100}, **DECAYING) for _ in range(2))
+    days = [0, 1, 2, 3, *mistyped, 4, 5, 6]
+    for day in days:
         rater.rate(winner="x", loser="y", time=NOON + day * DAY)
     assert rater.player("ann").points == 2100
+    for day in (11, 16):
+        rater.rate(winner="x", loser="y", time=NOON + day * DAY)
+    assert rater.player("ann").points == 2080
+    at_once.rate_many({"winner": "x", "loser": "y", "time": NOON + day * DAY} for day in [*days, 11, 16])
+    assert at_once.leaderboard() == rater.leaderboard()
+
+
+def test_a_backfill_gives_back_no_decay_for_good():
+    rater = placed({"ann": 2100}, **DECAYING)
+    for day in (0, 1, 2, 3, 20, 20, 5, 6, 7, 21):
+        rater.rate(winner="x", loser="y", time=NOON + day * DAY)
+    assert rater.player("ann").points == 2030
+
+
+@pytest.mark.parametrize("days", [[0, 1, 2, 3, 8, 4, 4], [0, 1, 2, 3, 4, 34]])
+def test_an_undated_season_does_not_wait_for_a_mistyped_date(days):
+    rater = placed({"ann": 1500, "bob": 1500})
+    for day in days:
+        rater.rate(winner="x", loser="y", time=NOON + day * DAY)
+    rater.rate(type="season", id="s2")
+    rater.rate(winner="ann", loser="bob", time=NOON + 5 * DAY)
+    assert rater.player("ann").points == 1520
+
+
+def just_placed_and_penalised():
+    rater = placed({f"o{number}": 1500 for number in range(12)})
+    for number in range(10):
+        rater.rate(id=number, winner="new", loser=f"o{number}")
+    return rater, rater.rate(type="adjust", id="penalty", player="new", points=-200)
+
+
+def test_amending_a_placement_match_leaves_the_points():
+    rater, penalty = just_placed_and_penalised()
+    rater.rate(type="amend", id=3, winner="o3", loser="new")
+    assert rater.player("new").points == penalty.changes[0].standing.points
+
+
+def test_a_penalty_outlasts_being_placed_again_and_can_still_be_undone():
+    rater, penalty = just_placed_and_penalised()
+    rater.rate(type="void", id=3)
+    assert rater.player("new").points is None
+    line = rater.rate(winner="new", loser="o11").changes[0]
+    unpenalised = math.floor(line.after - line.sigma / 2)
+    assert line.standing.points == unpenalised - 200
+    rater.rate(type="undo", id="appeal", seq=penalty.seq)
+    assert rater.player("new").points == unpenalised
+
+
+def test_undoing_a_penalty_that_a_seed_has_replaced_pays_nothing():
+    rater, penalty = just_placed_and_penalised()
+    rater.rate(type="seed", id="again", player="new", rating=1500, overwrite=True)
+    rater.rate(type="undo", id="appeal", seq=penalty.seq)
+    assert rater.player("new").points == 1500
+
+
+def test_turning_ranks_off_and_on_again_loses_no_points():
+    rater, _ = just_placed_and_penalised()
+    before = [(each.player, each.points) for each in rater.leaderboard()]
+    for is_on in (False, True):
+        rater.rate(type="configure", id=str(is_on), settings={"ranks": is_on})
+    assert [(each.player, each.points) for each in rater.leaderboard()] == before
+
+
+def test_a_seasons_peak_goes_with_its_last_game_and_rises_with_a_refund():
+    rater = placed({"cheat": 1500, "ann": 1690, "bob": 1690})
+    rater.rate(type="season", id="s1")
+    rater.rate(id=1, winner="cheat", loser="ann")
+    rater.rate(id=2, winner="ann", loser="bob")
+    rater.rate(type="refund", id="ban", player="cheat")
+    assert rater.player("ann").season.peak_points == rater.player("ann").points > 1700
+    rater.rate(type="void", id=2)
+    assert rater.player("ann").season.peak_points is rater.player("ann").season.peak is None
 
 
 @pytest.mark.parametrize("model", EVERY_MODEL, ids=str)

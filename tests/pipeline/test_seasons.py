@@ -2,6 +2,7 @@ import pytest
 
 from stream_rating import Rater, Refused
 from stream_rating.pipeline.controls import season
+from tests.support import cli
 from tests.support.feeds import match
 
 START = 1_767_225_600
@@ -67,3 +68,16 @@ def test_an_unknown_season_and_one_that_is_no_longer_kept_are_refused(rater):
         rater.leaderboard(season="s1")
     with pytest.raises(Refused, match="no season 's9'"):
         rater.leaderboard(during="s9")
+
+
+@pytest.mark.slow
+def test_an_export_for_rewards_leaves_out_the_hidden(tmp_path):
+    rater = Rater()
+    rater.rate(type="seed", player="ann", rating=1500)
+    rater.rate(type="season", id="s1")
+    rater.rate(winner="cheat", loser="ann")
+    rater.rate(type="profile", player="cheat", hidden=True)
+    rater.save(tmp_path / "state")
+    for flags, is_listed in (([], True), (["--during", "s1"], False), (["--min-games", 1], False)):
+        exported = cli("export", "--state", tmp_path / "state", *flags).stdout
+        assert (b"ann" in exported, b"cheat" in exported) == (True, is_listed)

@@ -25,7 +25,10 @@ def export(
     top: options.Top = None,
     config: options.Config = None,
 ) -> None:
-    """Write every rating of a state file, or of a deployment, running or not."""
+    """Write every rating of a state file, or of a deployment, running or not.
+
+    With --during or a filter it writes a leaderboard, which leaves out hidden players.
+    """
     from stream_rating.cli.leaderboards import BoardWishes, leaderboards
     from stream_rating.cli.listings import show_listings
     from stream_rating.config import load
@@ -35,7 +38,8 @@ def export(
     from stream_rating.store.state_file import open_state
 
     view = View(tags=as_tags(tag or ()), tier=tier, min_games=min_games)
-    wishes = BoardWishes(view, as_context(context), with_hidden=True, during=during)
+    is_everyone = view == View() and during is None
+    wishes = BoardWishes(view, as_context(context), with_hidden=is_everyone, during=during)
     registries: list[Registry] = []
     if state and broker:
         raise RatingError("Give --state or --broker, not both.")

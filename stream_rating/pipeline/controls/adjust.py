@@ -42,7 +42,6 @@ class Adjust(PlayerControl, kw_only=True):
     def _add_points(self, registry: Registry, pool: Pool, slots: Array, points: int) -> None:
         if pool.tiers is None:
             raise Refused("unsupported", f"Pool {quoted(pool.name)} has no ranks, and so no `points`: use `by`.")
-        (before,) = registry.standings.points_of(slots).tolist()
-        if before == UNPLACED:
+        if registry.standings.points_of(slots)[0] == UNPLACED:
             raise Refused("unsupported", f"{quoted(self.player)} has no `points` until they are placed: use `by`.")
-        registry.standings.set_points(pool, slots, before + points)
+        registry.standings.adjust(pool, slots, points)

@@ -103,7 +103,6 @@ class Amend(_WithContent):  # type: ignore[misc]
         scored = registry.point_log.rows[registry.point_log.in_season(pool, versions.latest.serial)]
         paid = [seat["player"] for seat in scored if registry.point_log.stands(seat)]
         undone = take_back.whole_match(registry, pool, places)
-        registry.standings.settle(pool, np.array([pool.slots[line.player] for line in undone], np.intp))
         # Only now, since one more match may put the old one out of reach.
         admit_amendment(registry, batch, serial, int(old["seq"][0]), self._predates_season(pool, old[0], len(scored)))
         known = len(registry.names)

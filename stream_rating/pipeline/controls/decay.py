@@ -1,4 +1,7 @@
-"""Decay: takes points from idle players at the top. Nobody sends it. It follows the first match of each day in UTC."""
+"""Decay: takes points from idle players at the top. Nobody sends it. It follows the first match of each day in UTC.
+
+If the pool's clock leaps to a date that proves to be a mistake, the points that the leap took are given back.
+"""
 
 import math
 from bisect import bisect_left
@@ -16,10 +19,14 @@ from stream_rating.pool.pool import Pool
 from stream_rating.pool.registry import Registry
 
 PART = 1000  # players in one record
+_LEAP_DAYS = clock.LEAP_S / DAY_S
 
 
 class Decay(Control, kw_only=True):
-    """Days are counted from 1970. It charges for each midnight after `since`, up to the one that began `until`."""
+    """Days are counted from 1970. It charges for each midnight after `since`, up to the one that began `until`.
+
+    If `until` is the earlier, it reverses the leap from that day.
+    """
 
     since: float
     until: float
@@ -28,11 +35,18 @@ class Decay(Control, kw_only=True):
     cost: ClassVar[int] = 100_000
 
     def losses(self, registry: Registry, pool: Pool, first_slot: int) -> tuple[Array, Array]:
-        """The players from this slot on who lose points, and how many. Nobody loses more once out of the tier."""
+        """The players from this slot on whose points change, and how many they lose."""
+        slots = np.array(pool.members[bisect_left(pool.members, first_slot) :], np.intp)
+        if self.until < self.since:
+            losses = -registry.standings.lost_in_leap(slots, self.until)
+            return slots[losses < 0], losses[losses < 0]
+        return self._of_the_idle(registry, pool, slots)
+
+    def _of_the_idle(self, registry: Registry, pool: Pool, slots: Array) -> tuple[Array, Array]:
+        """Nobody loses more once out of the tier."""
         decay = pool.decay
         assert decay and pool.tiers
         start = pool.tiers.starts[pool.tiers.names.index(decay.from_tier)]
-        slots = np.array(pool.members[bisect_left(pool.members, first_slot) :], np.intp)
         slots = slots[registry.standings.points_of(slots) >= max(start, pool.tiers.starts[0] + 1)]
         played = registry.state.players["last_played"][slots]
         for player, time_s in self.returned.items():
@@ -48,7 +62,7 @@ class Decay(Control, kw_only=True):
             return Effect()
         found, losses = self.losses(registry, pool, resume_at)
         slots = found[:PART]
-        registry.standings.set_points(pool, slots, registry.standings.points_of(slots) - losses[:PART])
+        registry.standings.decay(pool, slots, losses[:PART])
         lines = ledger.lines(registry, pool, slots, registry.state.players["rating"][slots, 0])
         return Effect(lines, int(found[PART]) if len(found) > PART else None)
 
@@ -56,7 +70,7 @@ class Decay(Control, kw_only=True):
 def begins_a_day(pool: Pool, time_s: Any) -> Any:
     """Whether a match with this time must be rated alone, for `due_after` to look at. It takes an array of times too."""
     today_s = pool.record["decayed_to"] * DAY_S
-    return (time_s >= today_s + DAY_S) | (time_s < today_s - clock.STRAY_S)
+    return (time_s >= today_s + DAY_S) | (time_s < today_s + DAY_S - clock.LEAP_S)
 
 
 def due_after(registry: Registry, batch: MatchBatch) -> Decay | None:
@@ -69,6 +83,8 @@ def due_after(registry: Registry, batch: MatchBatch) -> Decay | None:
         return None
     if not begins_a_day(pool, match["time"]) or clock.is_in_doubt(record, match["time"], match["stamp"]):
         return None
+    if record["decay_leapt_from"] > -math.inf and record["latest"] < since * DAY_S:
+        return _reverse_leap(pool)
     if not since > -math.inf or record["latest"] < since * DAY_S - clock.STRAY_S:  # it has not begun, or began astray
         record["decayed_to"] = record["decay_began"] = record["latest"] // DAY_S
         return None
@@ -76,7 +92,21 @@ def due_after(registry: Registry, batch: MatchBatch) -> Decay | None:
     if until <= since:
         return None
     record["decayed_to"] = until
+    if until - since < _LEAP_DAYS:
+        record["decay_leapt_from"] = -math.inf
+    elif record["leapt_from"] // DAY_S > record["decay_leapt_from"]:  # or else the same leap goes on
+        record["decay_leapt_from"] = since
     slots = [slot for slot in batch.seats["player"].tolist() if slot != NOBODY]
     returned = {registry.names[slot] or "": float(registry.state.players["last_played"][slot]) for slot in slots}
     time = from_seconds(until * DAY_S)
     return Decay(type="decay", pool=pool.name, time=time, since=since, until=until, returned=returned)
+
+
+def _reverse_leap(pool: Pool) -> Decay:
+    """The next match charges again for the days that have really passed."""
+    record = pool.record
+    since = float(record["decayed_to"])
+    until = float(record["decay_leapt_from"])
+    record["decayed_to"] = until
+    record["decay_leapt_from"] = -math.inf
+    return Decay(type="decay", pool=pool.name, time=pool.latest, since=since, until=until, returned={})

@@ -83,7 +83,7 @@ class Seed(PlayerControl, kw_only=True):
     def place(self, registry: Registry, pool: Pool, slot: int) -> None:
         """The rating was chosen, so the points equal it. A player who is provisional loses them as the event ends."""
         if pool.tiers:
-            registry.standings.place(pool, np.array([slot]), within_range(pool.compiled, math.floor(self.rating or 0)))
+            registry.standings.seed(pool, np.array([slot]), within_range(pool.compiled, math.floor(self.rating or 0)))
 
     def set_last_played(self, registry: Registry, slot: int) -> None:
         played = math.nan if self.time is None else self.time.timestamp()

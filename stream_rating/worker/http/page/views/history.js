@@ -70,7 +70,9 @@ function inWords(pool, player, change, nameOf) {
     const matches = (change.matches ?? []).slice(0, NAMED).map((id) => link({ pool, match: id }, text(id)));
     const more = change.matches?.length > NAMED && ", …";
     const season = change.type === "season" && change.id && [": ", text(change.id)];
-    return [KINDS[change.type] ?? change.type, season, matches.length > 0 && ": ", listed(matches), more, h("small", null, details)];
+    const isReturned = change.type === "decay" && change.standing?.gained > 0;
+    const kind = isReturned ? "Decay given back after a wrong date" : KINDS[change.type];
+    return [kind ?? change.type, season, matches.length > 0 && ": ", listed(matches), more, h("small", null, details)];
   }
   const opponents = change.opponents.slice(0, NAMED).map((id) => (
     id === player.player ? "their other account" : link({ pool, player: id }, text(nameOf(id)))
