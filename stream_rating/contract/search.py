@@ -10,8 +10,3 @@ _WITH_A_STROKE = str.maketrans("øłđı", "oldi")  # which Unicode does not tak
 def folded(text: str) -> str:
     plain = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
     return plain if plain.isascii() else plain.translate(_WITH_A_STROKE)
-
-
-def all_folded(texts: list[str]) -> list[str]:
-    """In one pass, which is several times as fast. No name has U+0000."""
-    return folded("\0".join(texts)).split("\0") if texts else []

@@ -180,6 +180,6 @@ def _suspects(found: Matches, is_rated: list[bool], latest_s: float | None) -> l
         time = found.times[at]
         if time is None or latest_s is None:
             return last is None or found.lines[at] < last
-        return time.timestamp() <= latest_s
+        return bool(time.timestamp() <= latest_s)
 
     return [at for at, own in enumerate(is_rated) if not own and is_suspect(at)]

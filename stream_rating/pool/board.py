@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self, get_args
 import numpy as np
 
 from stream_rating.contract.errors import Refused, quoted
-from stream_rating.contract.search import all_folded, folded
+from stream_rating.contract.search import folded
 from stream_rating.model import parameters, pool_block
 from stream_rating.model.state import DAY_S, SCALE, Array
 from stream_rating.pool.intervals import rank_ranges
@@ -41,6 +41,25 @@ def as_tags(texts: Iterable[str]) -> tuple[tuple[str, str], ...]:
     if not all(key and value for key, value in tags):
         raise Refused("invalid-field", "Give each `tag` as KEY:VALUE, such as region:eu.")
     return tags
+
+
+class Searchable:
+    """Names as one run of bytes, which is several times as fast to fold and to search as a million texts are."""
+
+    def __init__(self, texts: list[str]) -> None:
+        self._bytes = np.frombuffer(folded("\0".join([*texts, ""])).encode(), np.uint8)
+        self._ends = np.flatnonzero(self._bytes == 0)  # no name has U+0000
+
+    def having(self, part: str) -> Array:
+        wanted = folded(part).encode(errors="surrogatepass")
+        if not wanted or 0 in wanted:
+            return np.full(len(self._ends), not wanted)
+        places = np.flatnonzero(self._bytes == wanted[0])
+        for byte in wanted[1:]:
+            places = places[self._bytes[places + 1] == byte] + 1
+        found = np.zeros(len(self._ends), bool)
+        found[self._ends.searchsorted(places)] = True
+        return found
 
 
 class Board:
@@ -181,7 +200,7 @@ class Board:
             tagged = np.fromiter(players.profiles.tagged.get(tag, set()).copy(), np.intp)
             kept &= np.isin(players.slots, tagged, kind="table")
         if view.search:
-            kept &= np.strings.find(self._searchable, folded(view.search)) >= 0
+            kept &= self._searchable.having(view.search)
         return kept
 
     @cached_property
@@ -209,11 +228,11 @@ class Board:
         return np.asarray(np.searchsorted(tiers.starts, self.players.points, "right") == tier + 1)
 
     @cached_property
-    def _searchable(self) -> Array:
+    def _searchable(self) -> Searchable:
         players = self.players
         names = players.names
         texts = [names[slot] or "" for slot in players.slots.tolist()]
         for row, slot in enumerate(players.slots[players.slots < players.profiles.count].tolist()):
             if name := players.profiles.of(slot).name:
                 texts[row] += f"\1{name}"
-        return np.array(all_folded(texts), np.dtypes.StringDType())
+        return Searchable(texts)
