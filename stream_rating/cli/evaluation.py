@@ -77,7 +77,7 @@ class Evaluation:
                 history.pool,
                 len(rows),
                 map(for_people, rows) if format == Formats.table else iter(rows),
-                f"rules on {len(history.matches):,} matches",
+                f"rules, scored on the second half of {len(history.matches):,} matches",
                 "\n".join(filter(None, (_NOTE, verdict.contributions(rows), conclusion))),
             )
             for history, rows, conclusion in self._results

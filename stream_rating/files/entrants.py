@@ -9,7 +9,6 @@ from typing import Any
 
 from stream_rating.contract.errors import Refused, quoted
 from stream_rating.contract.line_up import ranks_by
-from stream_rating.files import shapes
 from stream_rating.files.cells import as_number, is_missing, is_number, squash
 from stream_rating.files.games import NO_RESULT, Games, Result, result_of
 from stream_rating.files.results import NOT_PLACED, UnknownWord, is_win_or_loss, own_lead, place_in
@@ -98,8 +97,7 @@ def _with_statuses(sheet: Sheet, cells: list[str]) -> list[str]:
 
 
 def _numbers_for_no_place(sheet: Sheet) -> set[str]:
-    """Places that are counted from 0 have it in every match."""
-    if shapes.share_of_matches_with(sheet, "0") >= shapes.MOST:
+    if sheet.roles.counts_from_zero:
         sheet.notes.append("Places are counted from 0, so 0 is a win. If it marks a non-finisher, replace it with DNF.")
         return {"-1"}
     return set() if "-2" in sheet.column("place") else {"0", "-1"}
@@ -113,7 +111,7 @@ def _score(cell: str) -> float:
 
 
 def _reader_of(sheet: Sheet, measure: str) -> Callable[[str], float]:
-    no_place = _numbers_for_no_place(sheet) if measure == "place" and "place" in sheet.roles.single else set()
+    no_place = _numbers_for_no_place(sheet) if measure == "place" else set()
     given, turn = (
         {word.casefold(): own for word, own in sheet.hints.results.items()},
         -1 if sheet.hints.low_wins else 1,

@@ -40,16 +40,28 @@ def infer(table: Table, hints: Hints, needs_results: bool = True) -> Layout:
     _check_whole(sheet, needs_results)
     if "time" not in sheet.roles.single and "time" not in hints.columns:
         find_date(sheet)
-    if sheet.roles.sides and not hints.columns.keys() & _SIDE_ROLES and (others := shapes.holding_others(sheet)):
-        sheet.notes.append(
-            f"Warning: players also stand in {quoted([table.header[at] for at in others], 200)}, which was not used. "
-            "If they are partners, give --column first=NAME+NAME --column second=NAME+NAME, or winner= and loser=."
-        )
-    if not sheet.roles.sides and "match" not in hints.columns and (splits := shapes.restarting_places(sheet)):
-        cause = f"Places start again from 1 with {quoted(sheet.table.header[splits[0]])}, so it may tell races apart."
-        raise Unclear(cause, advice.of_heats(sheet, splits), "Give --column match=NAME+NAME.")
+    if sheet.roles.sides:
+        _warn_of_other_players(sheet)
+    elif "place" in sheet.roles.single:
+        _check_places(sheet)
     given = hints.model_dump(exclude_defaults=True)
     return Layout(table.header, sheet.steps, sheet.roles, given, sheet.notes, sheet.has_unnamed_date)
+
+
+def _warn_of_other_players(sheet: Sheet) -> None:
+    if not sheet.hints.columns.keys() & _SIDE_ROLES and (others := shapes.holding_others(sheet)):
+        headings = quoted([sheet.table.header[at] for at in others], 200)
+        sheet.notes.append(
+            f"Warning: players also stand in {headings}, which was not used. "
+            "If they are partners, give --column first=NAME+NAME --column second=NAME+NAME, or winner= and loser=."
+        )
+
+
+def _check_places(sheet: Sheet) -> None:
+    sheet.roles.counts_from_zero = shapes.counts_from_zero(sheet)
+    if "match" not in sheet.hints.columns and (splits := shapes.restarting_places(sheet)):
+        cause = f"Places start again from 1 with {quoted(sheet.table.header[splits[0]])}, so it may tell races apart."
+        raise Unclear(cause, advice.of_heats(sheet, splits), "Give --column match=NAME+NAME.")
 
 
 def _find_roles(sheet: Sheet, needs_results: bool) -> None:
@@ -166,11 +178,15 @@ def _names_two(cell: str) -> bool:
 
 
 def _find_partners(sheet: Sheet) -> None:
-    """A partner is on the side that their heading names, or else on that of the last player to their left."""
+    """A partner is on the side that their heading names, or else on that of the last player to their left.
+
+    Only a log by player and opponent may name more partners for one side than for the other.
+    """
     roles = sheet.roles
     is_a_log = roles.family == "opponent"
     if not is_a_log and (roles.shown or sheet.hints.columns.keys() & _SIDE_ROLES):
         return
+    sides = [side.copy() for side in roles.sides]
     for at in sheet.unused():
         heading = re.fullmatch(r"(.*)(?:partner|teammate)(?:name|id)?(.*)", squash(sheet.table.header[at]))
         if not heading:
@@ -178,11 +194,12 @@ def _find_partners(sheet: Sheet) -> None:
         rest = heading[1].removesuffix("s") + heading[2]
         named = [side for side in (0, 1) if re.fullmatch(side_words(roles.family, side), rest)]
         if named:
-            roles.sides[named[0]].append(at)
-        elif is_a_log and (not rest or rest.isdigit()):
-            roles.sides[0].append(at)
+            sides[named[0]].append(at)
         elif not rest or rest.isdigit():
-            max(roles.sides, key=lambda side: (side[0] < at, side[0])).append(at)
+            to_the_left = max(sides, key=lambda side: (side[0] < at, side[0]))
+            (sides[0] if is_a_log else to_the_left).append(at)
+    if is_a_log or len(sides[0]) == len(sides[1]):
+        roles.sides = sides
 
 
 def _complete_sides(sheet: Sheet) -> None:

@@ -20,6 +20,7 @@ from stream_rating.files.matches import Matches, read
 from stream_rating.files.ordering import Options
 from stream_rating.files.sheet import Unclear
 from stream_rating.files.tables import Table
+from stream_rating.model.state import DAY_S
 from stream_rating.pool.registry import Registry
 
 MAX_FILES = 1000  # past which the earliest is forgotten
@@ -43,6 +44,7 @@ class Known(Struct):
     rows: int = 0
     latest_s: float | None = None
     salt: str = ""  # in the ids of its undated rows, so that a like row of another file is another match
+    earliest_s: float | None = None
 
 
 class Memory:
@@ -54,21 +56,31 @@ class Memory:
         self._earlier = msgspec.convert(stored, dict[str, Known], str_keys=True)  # than this run
 
     def layout_for(self, table: Table, hints: Hints, file: str | None, needs_results: bool) -> Layout:
-        """The file's own or a like file's, unless the flags now say something else. Raises `Unclear`."""
+        """The one by which its rows were rated, unless the flags now say something else. Raises `Unclear`."""
         of_this_run = {"pool": hints.pool, "repeats": hints.repeats}
         given = hints.model_dump(exclude_defaults=True, exclude={*of_this_run})
         own = self._earlier.get(_key_of(file, hints)) if file else None
-        for known in [own] if own else self._like(table.header, hints):
-            said = {name: value for name, value in known.layout.hints.items() if name not in of_this_run}
-            if known.layout.header == table.header and said == said | given:
-                notes = known.layout.notes
-                if not own and said != given:
-                    notes = [*notes, f"It was read like an earlier file with these columns, with {as_keywords(said)}."]
-                return msgspec.structs.replace(known.layout, hints=said | of_this_run, notes=notes)
         if own and own.layout.header != table.header:  # what was said of its cells still holds
             said = {name: value for name, value in own.layout.hints.items() if name != "columns"}
-            hints = Hints(**said | given | of_this_run)
+            return infer(table, Hints(**said | given | of_this_run), needs_results)
+        for known in [own] if own else self._like(table.header, hints):
+            said = {name: value for name, value in known.layout.hints.items() if name not in of_this_run}
+            if said != said | given:
+                continue
+            stored = msgspec.structs.replace(known.layout, hints=said | of_this_run)
+            if own or self._has_rated_some(table, stored, known.salt):
+                return stored
+            layout = infer(table, Hints(**stored.hints), needs_results)
+            layout.roles.counts_from_zero = stored.roles.counts_from_zero  # which one race alone cannot show
+            if said != given:
+                layout.notes.append(f"It was read like an earlier file with these columns, with {as_keywords(said)}.")
+            return layout
         return infer(table, hints, needs_results)
+
+    def _has_rated_some(self, table: Table, layout: Layout, salt: str) -> bool:
+        found = read(table, layout, Options())
+        found.salt(salt)
+        return any(self._rated(found))
 
     def _like(self, header: list[str], hints: Hints) -> Iterator[Known]:
         """The earlier files of the same pool that had this header, latest first."""
@@ -92,20 +104,14 @@ class Memory:
         is_rated = self._rated(found) if self._registry.pools else [False] * len(found.ids)
         rows = max(known.rows, sum(is_rated)) if known and not hints.repeats else sum(is_rated)
         if known and rows > sum(is_rated):
-            suspects = _suspects(found, is_rated, known.latest_s)
-            if any(is_rated) or known.layout.header != layout.header:
-                # A row that stands where a rated one stood may have been given a later date.
-                standing = sorted(range(len(is_rated)), key=found.lines.__getitem__)[:rows]
-                suspects += [at for at in standing if not is_rated[at]]
-            if any(is_rated) and not suspects:
-                found.notes.append(f"{rows - sum(is_rated):,} rows that were rated from it are gone, and still count.")
-            found.refuse(sorted(set(suspects)), Refused("conflict", _EDITED))
+            _refuse_edits(found, is_rated, known, layout)
         if known:
             latest = max(filter(None, found.times), default=None)
             added = len(found.ids) - sum(is_rated)
             latest_s = max(filter(None, [known.latest_s, latest and latest.timestamp()]), default=None)
             self._stored.pop(key, None)
-            self._stored[key] = msgspec.to_builtins(Known(layout, rows + added, latest_s, known.salt), str_keys=True)
+            now = Known(layout, rows + added, latest_s, known.salt, known.earliest_s or _earliest_s(found))
+            self._stored[key] = msgspec.to_builtins(now, str_keys=True)
             if len(self._stored) > MAX_FILES:
                 del self._stored[next(iter(self._stored))]
         return found
@@ -159,7 +165,8 @@ class Memory:
         is_rated = self._rated(found)
         for known in self._like(layout.header, hints):
             lacking = known.rows - sum(is_rated)
-            if 0 < lacking < sum(is_rated) and lacking <= len(_suspects(found, is_rated, known.latest_s)):
+            has_others = lacking <= len(_suspects(found, is_rated, known.latest_s))
+            if 0 < lacking < sum(is_rated) and has_others and not _has_moved_on(found, known):
                 return known
         return None
 
@@ -170,6 +177,36 @@ class Memory:
 
 def _key_of(file: str, hints: Hints) -> str:
     return xxh3_64_hexdigest(f"{Path(file).resolve()}\0{hints.pool}".encode(errors="replace"))
+
+
+def _earliest_s(found: Matches) -> float | None:
+    earliest = min(filter(None, found.times), default=None)
+    return earliest.timestamp() if earliest else None
+
+
+def _has_moved_on(found: Matches, known: Known) -> bool:
+    """Whether it is in time order and begins later than it did, as an export of the latest weeks does."""
+    times = [time for _, time in sorted(zip(found.lines, found.times, strict=True)) if time]
+    if not times or known.earliest_s is None:
+        return False
+    return min(times).timestamp() > known.earliest_s and sorted(times) in (times, times[::-1])
+
+
+def _refuse_edits(found: Matches, is_rated: list[bool], known: Known, layout: Layout) -> None:
+    """For a file that lacks some of the rows that were rated from it."""
+    latest_s = known.latest_s
+    if latest_s and known.layout.header != layout.header:  # it may have gained the time of day
+        latest_s += DAY_S - 1
+    suspects = _suspects(found, is_rated, latest_s)
+    if any(is_rated) and not _has_moved_on(found, known):
+        # A row that stands where a rated one stood may have been given a later date.
+        standing = sorted(range(len(is_rated)), key=found.lines.__getitem__)[: known.rows]
+        suspects += [at for at in standing if not is_rated[at]]
+        if not suspects:
+            found.notes.append(
+                f"{known.rows - sum(is_rated):,} rows that were rated from it are gone, and still count."
+            )
+    found.refuse(sorted(set(suspects)), Refused("conflict", _EDITED))
 
 
 def _suspects(found: Matches, is_rated: list[bool], latest_s: float | None) -> list[int]:

@@ -103,8 +103,10 @@ def _kick_offs_among(sums: dict[str, float]) -> set[str]:
     """A fixture may have its time where its score will be. The real scores then have no colon, or are small."""
     times = set(filter(_KICK_OFF.fullmatch, sums))
     scores = {cell: total for cell, total in sums.items() if cell not in times}
-    if scores and (":" not in "".join(scores) or median(scores.values()) < 10):
+    if scores and ":" not in "".join(scores):
         return times
+    if scores and median(scores.values()) < 10:
+        return {cell for cell in times if int(cell[-2:]) % 15 == 0}
     return set()
 
 

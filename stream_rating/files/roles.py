@@ -91,6 +91,7 @@ class Roles:
     scores: list[int] = field(default_factory=list)
     names: list[str] = field(default_factory=list)  # each heading as it was understood
     match_also: list[int] = field(default_factory=list)  # further columns that tell one match from another
+    counts_from_zero: bool = False  # whether the place 0 is a win
 
     @property
     def columns(self) -> set[int]:

@@ -206,16 +206,15 @@ def _matches(sheet: Sheet, *also: int) -> list[list[int]]:
     return _groups(sheet, [sheet.roles.single["match"], *sheet.roles.match_also, *also])
 
 
-def share_of_matches_with(sheet: Sheet, place: str) -> float:
+def counts_from_zero(sheet: Sheet) -> bool:
+    """Whether nearly every race that was run has a place 0. If only some have, it marks a non-finisher."""
     cells = _head(sheet, sheet.roles.single["place"])
-    groups = _matches(sheet)
-    return sum(any(cells[row] == place for row in rows) for rows in groups) / max(len(groups), 1)
+    races = [{cells[row] for row in rows if cells[row].isdigit()} for rows in _matches(sheet)]
+    return sum("0" in places for places in races) > MOST * sum(map(bool, races))
 
 
 def restarting_places(sheet: Sheet) -> list[int]:
     """Where most matches have several winners: the columns that split them into parts with one each, as heats are."""
-    if "place" not in sheet.roles.single:
-        return []
     places = list(map(place_in, _head(sheet, sheet.roles.single["place"])))
     teams = sheet.column("team")
 
@@ -223,7 +222,7 @@ def restarting_places(sheet: Sheet) -> list[int]:
         winners = [{teams[row] or row for row in rows if places[row] == "1"} for rows in groups if len(rows) > 1]
         return sum(len(own) == 1 for own in winners) / max(len(groups), 1)
 
-    if share_with_one_winner(_matches(sheet)) > 0.5:
+    if share_with_one_winner(_matches(sheet)) > 0.5 or "3" not in places:  # with two places, those are two teams
         return []
     return [at for at in _free(sheet) if share_with_one_winner(_matches(sheet, at)) >= MOST]
 

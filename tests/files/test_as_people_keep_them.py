@@ -35,6 +35,11 @@ def test_partners_join_their_side(read, header):  # noqa: F811
     assert found == {"ann": (3, 0, 0), "bob": (1, 0, 2), "cy": (1, 0, 2), "dee": (1, 0, 2)}
 
 
+@pytest.mark.parametrize("header", ["winner,loser,partner,note", "winner,loser,partner1,partner2"])
+def test_partners_never_join_one_side_alone(read, header):  # noqa: F811
+    assert set(records(read(table(header, "ann,bob,x,y", "bob,ann,y,x")))) == {"ann", "bob"}
+
+
 def test_other_columns_of_players_draw_a_warning(read):  # noqa: F811
     read(table("Winner,Mit,Loser,Und,Score", *DOUBLES))
     assert "players also stand in ['Mit']" in "\n".join(read.told)
@@ -46,8 +51,9 @@ def test_a_kick_off_time_is_no_score(read, scores):  # noqa: F811
     assert records(read(table("Home,Away,Score", *played, "Hull,Leeds,15:00")))["Hull"] == (0, 0, 2)
 
 
-def test_a_high_score_with_a_colon_is_no_kick_off_time(read):  # noqa: F811
-    assert records(read(table("Home,Away,Score", "a,b,21:19", "a,b,21:15", "a,b,18:21")))["a"] == (2, 0, 1)
+@pytest.mark.parametrize("scores", [("21:19", "21:15", "18:21"), ("3:1", "12:10", "2:4")])
+def test_a_high_score_with_a_colon_is_no_kick_off_time(read, scores):  # noqa: F811
+    assert records(read(table("Home,Away,Score", *(f"a,b,{score}" for score in scores))))["a"] == (2, 0, 1)
 
 
 @pytest.mark.parametrize("unplaced", ["0,", "-1,", ",DNF", "NA,Retired"])
@@ -58,7 +64,12 @@ def test_a_non_finisher_is_last_however_that_is_marked(read, unplaced):  # noqa:
 
 
 def test_places_may_be_counted_from_zero(read):  # noqa: F811
-    assert records(read(table("Race,Driver,Position", "A,ann,0", "A,bob,1", "B,bob,1", "B,ann,0")))["ann"] == (2, 0, 0)
+    races = ["A,ann,0", "A,bob,1", "B,bob,1", "B,ann,0", "C,ann,", "C,bob,"]
+    assert records(read(table("Race,Driver,Position", *races)))["ann"] == (2, 0, 0)
+
+
+def test_two_teams_with_roles_are_no_heats(read):  # noqa: F811
+    assert len(read(table("match,player,place,hero", "1,a,1,tank", "1,b,1,mage", "1,c,2,tank", "1,d,2,mage"))) == 1
 
 
 def boards_advised(file, *lines):
@@ -70,7 +81,7 @@ def boards_advised(file, *lines):
 
 @pytest.mark.slow
 def test_heats_are_not_merged_in_silence(tmp_path):
-    heats = ["100m,1,ann,1", "100m,1,bob,2", "100m,2,cy,1", "100m,2,dee,2"]
+    heats = ["100m,1,ann,1", "100m,1,bob,2", "100m,1,eve,3", "100m,2,cy,1", "100m,2,dee,2"]
     boards = boards_advised(tmp_path / "heats.csv", "Race,Heat,Runner,Place", *heats)
     assert [board["ann"] for board in boards] == [(1, 0, 0), (0, 1, 0)]
 
@@ -105,6 +116,29 @@ def test_a_rated_row_that_has_changed_does_not_count_again(tmp_path, first, name
     (tmp_path / name).write_bytes(table(*second))
     cli("rate", tmp_path / name, *state, status=status)
     assert Rater.load(tmp_path / "state").player("bob").games == 2
+
+
+RACE = ["race,player,place", "1,ann,1", "1,bob,2", "1,cy,3"]
+LOG = ["date,team,opponent,result", "2025-01-13,ann,bob,W"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("first", "name", "second", "record"),
+    [
+        (DATED, "games.csv", [DATED[0], DATED[3], "2025-01-20,ann,bob", "2025-01-21,ann,cy"], (4, 0, 0)),
+        (DATED, "games.csv", [f"{DATED[0]},Notes", "2025-01-20,ann,bob,wet"], (3, 0, 0)),
+        (DATED, "later.csv", [DATED[0], *DATED[2:], "2025-01-15,ann,bob"], (3, 0, 0)),
+        (RACE, "later.csv", [RACE[0], "2,ann,1", "2,bob,2", "2,cy,0"], (2, 0, 0)),
+        (LOG, "later.csv", [LOG[0], "2025-01-20,bob,@ann,L"], (2, 0, 0)),
+    ],
+)
+def test_a_later_export_adds_its_new_rows(tmp_path, first, name, second, record):
+    state = "--state", tmp_path / "state", "--format", "json"
+    (tmp_path / "games.csv").write_bytes(table(*first))
+    cli("rate", tmp_path / "games.csv", *state)
+    (tmp_path / name).write_bytes(table(*second))
+    assert records_of(cli("rate", tmp_path / name, *state).stdout)["ann"] == record
 
 
 @pytest.mark.slow
