@@ -16,7 +16,8 @@ from stream_rating.worker.kafka.connection import client_options
 from stream_rating.worker.kafka.reading import scanning
 from stream_rating.worker.kafka.rejects import Reject, events_again, id_of, is_a_match, read_rejects
 from stream_rating.worker.kafka.send import sending
-from stream_rating.worker.kafka.topics import topics_of
+from stream_rating.worker.kafka.topics import Topics, topics_of
+from stream_rating.worker.lifecycle.setup import Retired
 
 MAX_LISTED = 1_000_000
 _SENT_AT_ONCE = 1000
@@ -29,6 +30,7 @@ async def list_rejects(deployment: Deployment, reason: str | None, format: Forma
             (heapq.heappush if len(newest) < MAX_LISTED else heapq.heappushpop)(
                 newest, (reject.timestamp, next(numbers), reject.as_row())
             )
+        _tell_of_a_successor(topics)
     if (total := next(numbers)) > MAX_LISTED:
         say(f"Of {total:,} refusals, the newest {MAX_LISTED:,} are listed.")
     show_listings(
@@ -51,6 +53,7 @@ async def resend_rejects(
     unfound = set(named)
     async with topics_of(deployment, client_options(deployment)) as topics, scanning(topics.options) as scanner:
         await topics.find(topics.rejects)
+        _tell_of_a_successor(topics)
         async with scanning(topics.options) as sources, sending(topics, with_receipts=False) as sender:
             async for reject in _each_once(read_rejects(topics, scanner, reason), by_source=bool(transform)):
                 names = {str(reject.source), id_of(reject.value)}
@@ -77,6 +80,11 @@ async def resend_rejects(
     if unfound:
         say(f"No refusal has the id or the source {quoted(sorted(unfound), 300)}.")
     return refusals.count + len(unfound)
+
+
+def _tell_of_a_successor(topics: Topics) -> None:
+    if isinstance(life := topics.setup.life, Retired):
+        say(f"Warning: {topics.name} is retired. For the refusals since then, give --app-id {life.into}.")
 
 
 async def _each_once(rejects: AsyncIterator[Reject], by_source: bool) -> AsyncIterator[Reject]:

@@ -50,6 +50,8 @@ async def send_lines(
             raise RatingError(f"{app} follows {life.app}, and takes no events until it is promoted: send them to that.")
         if wait and not await topics.count([topics.receipts]):
             raise RatingError(f"No worker of {app} has ever run, so nothing would answer. Nothing was sent.")
+        if is_unattended and wait:
+            say(f"Warning: no worker of {app} is running. This waits {PATIENCE_S} s for one.")
         shards = await _stored(rating) if all_pools else None
         seeds = _Seeds(rating)
         await topics.prepare_input()

@@ -66,6 +66,18 @@ def repacked(value: bytes, pack: Pack) -> bytes:
     return head + (sealed(head, compressed(pack))[1] or b"")
 
 
+def renumbered(value: bytes, places: list[int], first: int) -> bytes:
+    """Some of a pack's events, numbered from `first`, for another app's journal."""
+    pack = unpacked(value)
+    columns = ([column[at] for at in places] for column in (pack.pools, pack.timestamps, pack.values))
+    return repacked(_HEAD.pack(format_of(value), first, len(places)), Pack(*columns))  # type: ignore[arg-type]
+
+
+def padding(numbers: range) -> bytes:
+    """A pack that uses up these numbers, and has no events."""
+    return repacked(_HEAD.pack(FORMAT, numbers.start, len(numbers)), Pack([], [], []))
+
+
 def span_of(value: bytes | None) -> range:
     """The numbers of a pack's events."""
     if value is None or len(value) < _HEAD.size:

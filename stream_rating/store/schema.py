@@ -98,10 +98,15 @@ def unsealed(key: bytes, value: bytes) -> bytes:
 Positions = dict[str, dict[int, int]]  # the next offset, by topic and partition
 
 
+# An input record's topic, partition, offset and timestamp, by which that topic is told from a new one of the same name.
+Landmark = tuple[str, int, int, int]
+
+
 class Progress(msgspec.Struct, omit_defaults=True):
     """How far a shard has read. The journal holds a copy for each commit."""
 
     positions: Positions = {}
+    last_taken: dict[str, dict[int, tuple[int, int]]] = {}  # by input and partition: that record's offset and timestamp
     # By the topic and partition that they came from: the offset after the last forwarded record that was rated,
     # in the routed topic and in that input. Forwarded records are rated in time order, and so not in the routed topic's.
     forwarded: dict[str, dict[int, tuple[int, int]]] = {}
@@ -134,8 +139,7 @@ class Origin(msgspec.Struct):
     in_flight: list[Forwarded]  # read before those positions, and not yet rated
     inputs: list[str]  # the topics that can be read without a transform
     transformed: str | None  # the source, if it needs one
-    # The topic, partition, offset and timestamp of each input's last record.
-    landmarks: list[tuple[str, int, int, int]] = []
+    landmarks: list[Landmark] = []
     ancestors: list[str] = []  # the apps that it went on from, oldest first
 
 

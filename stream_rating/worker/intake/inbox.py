@@ -194,6 +194,7 @@ class Inbox:
                 reached = last.routed_offset + 1, last.offset + 1
                 self._cursor.forwarded.setdefault(last.topic, {})[last.partition] = reached
             else:
+                self._cursor.last_taken.setdefault(last.topic, {})[last.partition] = last.offset, last.timestamp
                 self._holds.release((last.topic, last.partition))
         if step.waits_for:
             self._holds.add(merged.records[step.taken], step.waits_for)

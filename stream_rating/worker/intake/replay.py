@@ -128,7 +128,7 @@ class Replay:
                 events = journal.unpacked(pack.value or b"")
                 if self._life.mirrors not in (None, events.revision):
                     raise has_parted(self._life.app)
-                for own, pool, timestamp, value, mark in zip(numbers, *events.columns(), strict=True):
+                for own, pool, timestamp, value, mark in zip(numbers, *events.columns(), strict=False):  # or padding
                     if number <= own < end and home_of(pool, shards) == self._shard:
                         records.append(Fetched(pack.topic, at, pack.offset, timestamp, None, value, ()))
                         places.append((pack.offset, own))

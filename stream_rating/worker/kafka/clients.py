@@ -170,6 +170,7 @@ class Reader(aiokafka.AIOKafkaConsumer):
             return {}
 
     async def discard(self) -> None:
+        await asyncio.sleep(0)  # or a fetcher that has yet to see its first assignment would fail on its absence
         self.unsubscribe()  # or, with the broker down, `stop` raises CancelledError and leaks the client
         await asyncio.wait([asyncio.create_task(self._stop_quietly())], timeout=2)
         await self._client.close()

@@ -18,6 +18,7 @@ from stream_rating.worker.log import Fetch, Fetched, Interrupted, Note, Partitio
 
 log = logging.getLogger(__name__)
 _FIRST_TRIM_S, _TRIM_S = 5, 30
+_MADE_ANEW = "Back up, and restore under a new app id, with --resume-at and a time before the new topic's first record."
 _MARK = "commit "  # on the group offsets that we wrote, as against those that an operator reset
 
 
@@ -101,6 +102,7 @@ class KafkaLog:
     async def seek(self, cursor: Cursor) -> list[Partition]:
         """Moves to the cursor, which is the truth: group offsets are only for lag tools and for other shards."""
         self._inputs = [TopicPartition(*at) for at in self._topics.read_by(self._partition)]
+        await self._check_are_the_same(cursor)
         self._reader.assign(self._inputs)
         firsts, self._first_ends = (
             await self._reader.beginning_offsets(self._inputs),
@@ -116,6 +118,17 @@ class KafkaLog:
                 positions[at.partition] = position = firsts[at]
             self._reader.seek(at, position)
         return self._inputs
+
+    async def _check_are_the_same(self, cursor: Cursor) -> None:
+        """In an input that was deleted and made anew, our positions would pass over records that we never saw."""
+        inherited = {(topic, at): (offset, timestamp) for topic, at, offset, timestamp in self._topics.setup.landmarks}
+        last = {at: cursor.last_taken.get(at.topic, {}).get(at.partition) or inherited.get(at) for at in self._inputs}
+        if not any(last.values()):
+            return
+        async with self._topics.scanning() as scanner:
+            for at, record in last.items():
+                if record and await scanner.has_another(at, *record):
+                    raise RatingError(f"{at.topic} has been made anew since this app read it. {_MADE_ANEW}")
 
     async def _start_of(self, at: TopicPartition, first: int) -> int:
         setup, start_at = self._topics.setup, self._deployment.start_at
@@ -142,9 +155,9 @@ class KafkaLog:
             if self._deployment.accept_lost_input and position < (await reader.beginning_offsets([at]))[at]:
                 raise Interrupted("input was lost") from None
             raise RatingError(
-                f"Offset {position} of {at.topic} partition {at.partition} is gone before it was rated. Raise the "
-                "topic's retention, and start once with --accept-lost-input to go on without those records. "
-                "If the topic was made anew, back up, and restore with --resume-at."
+                f"Offset {position} of {at.topic} partition {at.partition} is gone before it was rated. Unless "
+                "`erase` deleted it, raise the topic's retention. Start once with --accept-lost-input to go on without "
+                f"those records. Or was the topic made anew? {_MADE_ANEW}"
             ) from None
         ends = {at: reader.last_stable_offset(at) or self._first_ends[at] for at in self._inputs}
         held = {at for at in self._inputs if (reader.highwater(at) or 0) > ends[at]}

@@ -42,6 +42,13 @@ class Scanner:
                         raise
         return []
 
+    async def has_another(self, at: Partition, offset: int, timestamp: int) -> bool:
+        """Whether there is a record at this offset, with a different timestamp."""
+        if not await self.first(at) <= offset < await self.end(at):
+            return False
+        found = await self.read(at, offset, offset + 1)
+        return bool(found) and found[0].offset == offset and found[0].timestamp != timestamp
+
     async def scan(
         self, at: Partition, offset: int | None = None, end: int | None = None
     ) -> AsyncIterator[list[Fetched]]:

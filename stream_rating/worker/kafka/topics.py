@@ -56,7 +56,7 @@ class Topics:
         self.rejects = deployment.rejects_topic or f"{name}.rejects"
         self.routed, self.journal, self.settings = f"{name}.routed", f"{name}.journal", f"{name}.settings"
         self.receipts = f"{name}.receipts"
-        self.archive = f"{name}.archive"  # which exists once a name has been erased from the journal
+        self.archive = f"{name}.archive"  # which exists once the journal's start has been copied
         self.changelogs = {table: f"{name}-{table}-changelog" for table in CHANGELOGS}
         self.source = deployment.source
         is_foreign = deployment.transform or deployment.envelope or deployment.schema_registry

@@ -58,7 +58,6 @@ async def redact(topics: Topics, redaction: Redaction, ends: list[JournalTail]) 
         for shard, tail in enumerate(ends):
             start = await _start_if_named(topics, scanner, shard, tail.end_offset, redaction)
             if start == 0:
-                await topics.prepare_other(topics.archive, topics.shards, topics.own[topics.journal])
                 span = await _copy(topics, scanner, writer, shard, tail, redaction)
                 await writer.commit(replace(topics.setup, archive=topics.setup.archive | {shard: span}))
             elif start is not None:
@@ -82,19 +81,26 @@ async def _start_if_named(topics: Topics, scanner: Scanner, shard: int, end: int
 async def _copy(
     topics: Topics, scanner: Scanner, writer: SetupWriter, shard: int, tail: JournalTail, redaction: Redaction
 ) -> Span:
+    packs = (redaction.of_pack(value) async for value in packs_of(topics, scanner, shard, tail.end_offset))
+    return await add(topics, writer, shard, packs, tail.progress.journalled)
+
+
+async def add(topics: Topics, writer: SetupWriter, shard: int, packs: AsyncIterator[bytes], end: int) -> Span:
+    """Writes a copy of one shard's events up to this number. Nobody reads it until the setup has its span."""
+    await topics.prepare_other(topics.archive, topics.shards, topics.own[topics.journal])
     at = topics.archive, shard
     start_offset = (await topics.offsets.ends([at]))[at]
     waiting: list[Message] = []
     size = 0
-    async for value in packs_of(topics, scanner, shard, tail.end_offset):
-        waiting.append((None, redaction.of_pack(value)))
+    async for value in packs:
+        waiting.append((None, value))
         size += len(value)
         if size > _COMMIT_BYTES:
             await writer.write({at: waiting})
             waiting = []
             size = 0
     await writer.write({at: waiting})
-    return Span(start_offset, (await topics.offsets.ends([at]))[at], tail.progress.journalled)
+    return Span(start_offset, (await topics.offsets.ends([at]))[at], end)
 
 
 async def _delete_replaced(topics: Topics, scanner: Scanner, shard: int, span: Span) -> None:

@@ -13,7 +13,7 @@ from stream_rating.worker.kafka.reading import Scanner
 from stream_rating.worker.kafka.tails import ChangelogTail
 from stream_rating.worker.kafka.topics import Topics, home_of
 from stream_rating.worker.lifecycle import epochs
-from stream_rating.worker.lifecycle.cut import cut, landmarks
+from stream_rating.worker.lifecycle.cut import cut, missing_landmarks
 from stream_rating.worker.lifecycle.setup_writer import SetupWriter
 from stream_rating.worker.log import Interrupted, Message, Partition
 
@@ -37,7 +37,7 @@ async def _read(topics: Topics, scanner: Scanner) -> tuple[Shard, Origin]:
     origin = await cut(topics, scanner, tails)
     if any(tail.format == 1 for tail in tails) and await topics.admin.has_members(origin.app):
         raise RatingError(f"{origin.app} has running workers that store format 1: stop them, and then back it up.")
-    origin.landmarks = await landmarks(topics, scanner, origin.positions)
+    origin.landmarks += await missing_landmarks(topics, scanner, origin)
     changes = await topics.count([topics.changes])
     whole = Shard.empty(topics.setup.models)
     for number, tail in enumerate(tails):
@@ -77,19 +77,22 @@ def renumber(whole: Shard, models: Models) -> None:
             )
 
 
-async def write_state(topics: Topics, writer: SetupWriter, registry: Registry) -> None:
-    """Deals the pools out to the app's shards. What an earlier attempt left there is replaced."""
+async def write_state(topics: Topics, writer: SetupWriter, registry: Registry, events: int = 0) -> None:
+    """Deals the pools out to the app's shards. What an earlier attempt left there is replaced.
+
+    Each shard's journal leaves room for so many earlier `events`: see inheriting.py.
+    """
     for number in range(topics.shards):
-        await _write_shard(topics, writer, registry, number)
+        await _write_shard(topics, writer, registry, number, events)
 
 
-async def _write_shard(topics: Topics, writer: SetupWriter, registry: Registry, number: int) -> None:
+async def _write_shard(topics: Topics, writer: SetupWriter, registry: Registry, number: int, events: int) -> None:
     shard = Shard.empty(registry.models)
     pools = [pool for pool in registry.numbered if home_of(pool.name, topics.shards) == number]
     copy_pools(registry, pools, shard.registry)
     shard.registry.reindex()
     shard.cursor.partitions = topics.shards
-    shard.cursor.journalled = min(len(pools), 1)
+    shard.cursor.journalled = events or min(len(pools), 1)
     writes = defaultdict[Partition, list[Message]](list)
     size = 0
     for rows in shard.all_rows():

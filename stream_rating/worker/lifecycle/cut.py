@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from aiokafka import errors
 
 from stream_rating.contract.errors import RatingError
-from stream_rating.store.schema import Forwarded, Origin, Positions
+from stream_rating.store.schema import Forwarded, Landmark, Origin, Positions
 from stream_rating.worker.forwarding import as_it_arrived
 from stream_rating.worker.kafka.clients import TRANSACTION_S
 from stream_rating.worker.kafka.reading import Scanner
@@ -49,7 +49,17 @@ async def cut(topics: Topics, scanner: Scanner, tails: Sequence[Tail]) -> Origin
                 raise RatingError(f"Records in {topics.routed} were deleted before they were rated.") from None
     inputs = setup.inputs if setup.inputs or setup.transformed else [topics.matches]
     journalled = [tail.progress.journalled for tail in tails]
-    return Origin(app, journalled, positions, in_flight, inputs, setup.transformed, ancestors=setup.ancestors)
+    return Origin(
+        app, journalled, positions, in_flight, inputs, setup.transformed, _landmarks(topics, tails), setup.ancestors
+    )
+
+
+def _landmarks(topics: Topics, tails: Sequence[Tail]) -> list[Landmark]:
+    found = {each[:2]: each for each in topics.setup.landmarks}
+    for tail in tails:
+        for topic, partitions in tail.progress.last_taken.items():
+            found |= {(topic, at): (topic, at, *record) for at, record in partitions.items()}
+    return list(found.values())
 
 
 def _positions(topics: Topics, tails: Sequence[Tail]) -> Positions:
@@ -107,12 +117,13 @@ async def _in_flight(topics: Topics, scanner: Scanner, tails: Sequence[Tail], po
     return found
 
 
-async def landmarks(topics: Topics, scanner: Scanner, positions: Positions) -> list[tuple[str, int, int, int]]:
-    """The offset and timestamp of the record before each position, by which a restore knows the same topic again."""
-    found, counts = [], await topics.count(list(positions))
+async def missing_landmarks(topics: Topics, scanner: Scanner, origin: Origin) -> list[Landmark]:
+    """The record before each position, for the partitions from which the app has yet to take one."""
+    found, counts = [], await topics.count(list(origin.positions))
+    known = {each[:2] for each in origin.landmarks}
     for topic in counts:
-        for at, position in positions[topic].items():
-            if at < counts[topic] and position <= await scanner.end((topic, at)):
+        for at, position in origin.positions[topic].items():
+            if (topic, at) not in known and at < counts[topic] and position <= await scanner.end((topic, at)):
                 start = max(await scanner.first((topic, at)), position - _LANDMARK_OFFSETS)
                 before = [each for each in await scanner.read((topic, at), start, position) if each.offset < position]
                 found += [(topic, at, each.offset, each.timestamp) for each in before[-1:]]

@@ -34,7 +34,7 @@ async def erase(named: Topics, players: list[str], tell: Tell) -> tuple[set[str]
     await topics.find(topics.changelogs[THETA])
     apps = await _relatives(topics)
     followers = [app for app in apps if _is_waiting(app)]
-    names = await _names_of(topics, set(players))
+    names = await _names_of(topics, set(players), tell)
     tell(f"Erasing {', '.join(map(quoted, sorted(names)))}.")
     ends = {}
     for app in apps:
@@ -71,13 +71,16 @@ async def _relatives(topics: Topics) -> list[Topics]:
     return found
 
 
-async def _names_of(topics: Topics, players: set[str]) -> set[str]:
+async def _names_of(topics: Topics, players: set[str], tell: Tell) -> set[str]:
     """With their aliases. Those of a player who is forgotten already are only in the journal."""
     groups: list[set[str]] = []
     known: set[str] = set()
     async for registry in stored_shards(topics, range(topics.shards)):
         groups += alias_groups(registry)
-        known.update(*(pool.slots for pool in registry.pools.values()))
+        for pool in registry.pools.values():
+            known.update(pool.slots, pool.awaited)
+    for player in sorted(players.difference(known, *groups)):
+        tell(f"Warning: no pool has {quoted(player)}. Unless they were forgotten before, check the spelling.")
     if await topics.count([topics.journal]):
         async with topics.scanning() as scanner:
             for shard in range(topics.shards):

@@ -42,6 +42,7 @@ async def begin_following(topics: Topics, writer: SetupWriter, app: str, given: 
     now_at = await journal_cut(old)
     check_reads_alike(topics.name, topics.transformed, now_at)
     await topics.prepare(old.shards)
+    lost = await _lost_inputs(topics, now_at)
     base = topics.setup.models if isinstance(topics.setup.life, Restored) else old.setup.models
     setup = replace(
         topics.setup,
@@ -73,8 +74,9 @@ async def begin_following(topics: Topics, writer: SetupWriter, app: str, given: 
         firsts = await _copy_state(topics, writer, old, models, is_mirror)
         now_at = await journal_cut(old)
     setup = replace(setup, settings=stored_models(models))
-    _tell_of(app, base, models)
+    _tell_of(app, base, models, is_mirror)
     if takes_over:
+        now_at = _without(now_at, lost)
         await writer.commit(taking_over(setup, Following(app, firsts), now_at), now_at.in_flight)
     else:
         await writer.commit(replace(setup, life=Following(app, firsts, old.setup.revision if is_mirror else None)))
@@ -88,6 +90,28 @@ def taking_over(setup: Setup, life: Following, origin: Origin) -> Setup:
         inherited=origin.inputs,
         inputs=list(dict.fromkeys([*setup.inputs, *origin.inputs])),
         positions=setup.positions | origin.positions,
+        landmarks=origin.landmarks,
+    )
+
+
+async def _lost_inputs(topics: Topics, origin: Origin) -> set[str]:
+    """Those that are not here, or were not at the restore. Any topic of such a name is new, and is read from its start."""
+    setup = topics.setup
+    lost = origin.positions.keys() - await topics.count(list(origin.positions))
+    if isinstance(setup.life, Restored) and setup.resume_at_ms is None:
+        lost |= {*setup.inherited, *filter(None, [setup.transformed])} - setup.positions.keys()
+    return lost
+
+
+def _without(origin: Origin, lost: set[str]) -> Origin:
+    in_flight = [
+        replace(each, topic=f"{each.topic} (lost)") if each.topic in lost else each for each in origin.in_flight
+    ]
+    return replace(
+        origin,
+        positions={topic: own for topic, own in origin.positions.items() if topic not in lost},
+        landmarks=[each for each in origin.landmarks if each[0] not in lost],
+        in_flight=in_flight,
     )
 
 
@@ -166,15 +190,15 @@ async def _copy_state(topics: Topics, writer: SetupWriter, old: Topics, models: 
                 f"{error} That needs the whole journal, and the start of {old.journal} is gone."
             ) from None
     await writer.commit(replace(topics.setup, life=Starting(copies=old.name)))
-    await write_state(topics, writer, whole.registry)
+    await write_state(topics, writer, whole.registry, sum(origin.journalled))
     return origin.journalled
 
 
-def _tell_of(app: str, base: Models, models: Models) -> None:
-    if models == base:
+def _tell_of(app: str, base: Models, models: Models, is_mirror: bool) -> None:
+    if is_mirror:
         log.info("Following %s with its settings and its epoch. Both will write the same records.", app)
         return
     changes = differences(base.default, models.default)
     for name in {**base.named, **models.named}:
         changes += [f"{each} in pool {name!r}" for each in differences(base[name], models[name]) if each not in changes]
-    log.info("Following %s with its settings, but for: %s.", app, "; ".join(changes))
+    log.info("Following %s with its settings, but for: %s.", app, "; ".join(changes) or "the epoch")

@@ -22,7 +22,7 @@ from stream_rating.worker.kafka.export import stored_shards
 from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.lifecycle import epochs
 from stream_rating.worker.lifecycle.following import begin_following
-from stream_rating.worker.lifecycle.setup import RELEASE, Following, Live, Restored, Restoring, Retired, Starting
+from stream_rating.worker.lifecycle.setup import RELEASE, Following, Live, Restored, Restoring, Retired, Setup, Starting
 from stream_rating.worker.lifecycle.setup_writer import SetupWriter, retried, setup_writer
 
 log = logging.getLogger(__name__)
@@ -99,6 +99,7 @@ async def _update(topics: Topics, given: GivenModels, had_setup: bool) -> None:
         )
     models = await _agreed_models(topics, given, had_setup)
     setup = replace(before, life=Live() if is_first else before.life, release=RELEASE, **_inputs(topics))
+    _warn_of_other_inputs(before, setup)
     if models != before.models or before.release != RELEASE:
         if isinstance(before.life, Following) and before.life.mirrors is not None:
             raise RatingError(
@@ -109,6 +110,18 @@ async def _update(topics: Topics, given: GivenModels, had_setup: bool) -> None:
     if setup != before or not had_setup:
         async with setup_writer(topics) as writer:
             await writer.commit(setup)
+
+
+def _warn_of_other_inputs(before: Setup, now: Setup) -> None:
+    """A forgotten flag looks just like a deliberate change."""
+    for topic in {*before.inputs, before.transformed} - {*now.inputs, now.transformed, None}:
+        log.warning("This app read %s, and no longer does. If that is a slip, give --source again.", topic)
+    if before.transformed in now.inputs:
+        log.warning(
+            "This app read %s through a transform, an envelope or a registry, and now reads it as it is. "
+            "If that is a slip, stop the worker, and give that flag again.",
+            before.transformed,
+        )
 
 
 def _wanted(topics: Topics, given: GivenModels) -> Models:

@@ -17,6 +17,7 @@ from stream_rating.store.schema import Damaged, Progress
 from stream_rating.worker.kafka.tails import JournalTail
 from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.lifecycle.following import check_reads_alike, journal_cut, taking_over
+from stream_rating.worker.lifecycle.inheriting import inherit_history
 from stream_rating.worker.lifecycle.setup import Following, Live, Retired, TakingOver, has_parted
 from stream_rating.worker.lifecycle.setup_writer import retried, setup_writer
 from stream_rating.worker.log import now
@@ -71,6 +72,9 @@ async def _retire(old: Topics, new: Topics, life: Following, tell: Tell) -> None
             f"No worker of {new.name} is running, so nothing would be rated: start one, and run this again."
         )
     tell(f"Waiting for {new.name} to catch up. Until it has, {old.name} goes on rating.")
+    if any(life.firsts):
+        await wait_for_shards(new, partial(has_replayed, life.firsts))
+        await inherit_history(new, old, life.firsts, tell)
     seconds = float("inf")
     while True:
         began = now()

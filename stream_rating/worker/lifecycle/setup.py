@@ -16,7 +16,7 @@ from msgspec import Struct
 from stream_rating.contract.errors import RatingError
 from stream_rating.contract.settings import Models, StoredModels, as_models
 from stream_rating.store.journal import compressed, decompressed
-from stream_rating.store.schema import Positions, sealed, unsealed
+from stream_rating.store.schema import Landmark, Positions, sealed, unsealed
 
 KEY = b"setup"
 FORMAT = 2
@@ -95,6 +95,7 @@ class Setup(Struct, dict=True):
     inherited: list[str] = []  # more topics to read
     positions: Positions = {}  # where to start, in those and in the routed topic
     resume_at_ms: int | None = None  # or else, the timestamp to start from
+    landmarks: list[Landmark] = []  # before those positions
 
     @cached_property
     def models(self) -> Models:

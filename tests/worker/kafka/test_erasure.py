@@ -37,6 +37,8 @@ def test_an_erased_name_is_gone_and_a_follower_gives_everyone_else_the_same_rati
     until(lambda: worker.metric("history_lag_records") == 0)
     again = cli("erase", "ann", "--database", database, *app.flags)
     assert b"the database" in again.stdout
+    assert "no pool has 'ann'" in again.stderr
+    assert "no pool has" not in erased.stderr
     assert b"ann" not in (app.folder / "history.db").read_bytes()
     cli("erase", "ann", "--state", old_backup)
     assert b"ann" not in cli("export", "--state", old_backup).stdout

@@ -117,3 +117,42 @@ def test_history_that_was_rated_offline_goes_live(app):
     app.start()
     app.send(values[3000:], partition=0)
     assert_goes_on(app, values)
+
+
+def test_an_input_that_was_made_anew_is_never_read_from_the_old_ones_offsets(app, new):
+    values = [as_bytes(match(n, "abc"[n % 3])) for n in range(300)]
+    worker = app.start("--partitions", 1).ready()
+    app.send(values[:50])
+    app.outcomes(50)
+    cli("backup", file := app.folder / "ladder.db", *app.flags)
+    app.send(values[50:100])
+    app.outcomes(100)
+    worker.stop()
+    app.cluster.delete(app.matches)
+    assert "read from its start" in cli("restore", file, *new.flags).stderr
+    app.cluster.create(app.matches, 1)
+    app.send(values[100:])
+    assert "made anew" in app.start().failure()
+    new.start("--rebuild-from", app.name)
+    assert_goes_on(new, values, after=[app])
+
+
+def test_a_follower_that_starts_from_the_state_is_given_the_whole_journal(app, new):
+    values = [as_bytes(match(n, "abcde"[n % 5])) for n in range(300)]
+    worker = app.start("--partitions", 2).ready()
+    app.send(values[:100], partition=0)
+    app.outcomes(100)
+    worker.stop()
+    worker = app.start("--ranks")  # so that no replay would give the same records
+    app.send(values[100:200], partition=0)
+    app.outcomes(200)
+    follower = new.start("--follow", app.name, "--partitions", 3).ready()
+    assert "Copying the first 200 events" in cli("promote", new.name, "--broker", app.cluster.address).stderr
+    app.send(values[200:], partition=0)
+    new.outcomes(100)
+    for each in (worker, follower):
+        each.stop()
+    app.cluster.delete(app.journal)
+    with App(app.cluster, app.folder) as third:
+        third.start("--rebuild-from", new.name, "--rule", "elo", "--partitions", 2)
+        assert_goes_on(third, values, "--rule", "elo", "--ranks")
