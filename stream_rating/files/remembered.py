@@ -71,7 +71,8 @@ class Memory:
             if own or self._has_rated_some(table, stored, known.salt):
                 return stored
             layout = infer(table, Hints(**stored.hints), needs_results)
-            layout.roles.counts_from_zero = stored.roles.counts_from_zero  # which one race alone cannot show
+            if not layout.steps and not layout.roles.sides and len({*table.columns[layout.roles.single["match"]]}) == 1:
+                layout.roles.counts_from_zero = stored.roles.counts_from_zero  # which one race alone cannot show
             if said != given:
                 layout.notes.append(f"It was read like an earlier file with these columns, with {as_keywords(said)}.")
             return layout
@@ -104,7 +105,10 @@ class Memory:
         is_rated = self._rated(found) if self._registry.pools else [False] * len(found.ids)
         rows = max(known.rows, sum(is_rated)) if known and not hints.repeats else sum(is_rated)
         if known and rows > sum(is_rated):
-            _refuse_edits(found, is_rated, known, layout)
+            has_edits = _refuse_edits(found, is_rated, known, layout)
+            if not has_edits and _has_moved_on(found, known):  # from here on, only the rows that it still has can go
+                rows = sum(is_rated)
+                known = msgspec.structs.replace(known, earliest_s=None)
         if known:
             latest = max(filter(None, found.times), default=None)
             added = len(found.ids) - sum(is_rated)
@@ -151,7 +155,9 @@ class Memory:
             )
             if _suspects(found, self._rated(found), latest_s):
                 raise Unclear(_FROM_BEFORE)
-        elif count and hints.repeats is None and not self._is_a_copy(salt, count):
+        elif count and hints.repeats is None:
+            if original := self._copied_whole(salt, count):
+                return original
             cause = f"{count:,} of its rows have no date, and are the same as rows of another file that was rated."
             raise Unclear(
                 cause, otherwise="If they are the same matches, give --repeats same. If not, give --repeats new."
@@ -170,9 +176,12 @@ class Memory:
                 return known
         return None
 
-    def _is_a_copy(self, salt: str, count: int) -> bool:
-        sizes = [min(known.rows, _COMPARED) for known in self._earlier.values() if known.salt == salt]
-        return any(_BEYOND_CHANCE <= size <= count for size in sizes)
+    def _copied_whole(self, salt: str, count: int) -> Known | None:
+        """The earlier file, if so many undated rows with its salt are all that were compared."""
+        for known in reversed(self._earlier.values()):
+            if known.salt == salt and _BEYOND_CHANCE <= min(known.rows, _COMPARED) <= count:
+                return known
+        return None
 
 
 def _key_of(file: str, hints: Hints) -> str:
@@ -192,8 +201,8 @@ def _has_moved_on(found: Matches, known: Known) -> bool:
     return min(times).timestamp() > known.earliest_s and sorted(times) in (times, times[::-1])
 
 
-def _refuse_edits(found: Matches, is_rated: list[bool], known: Known, layout: Layout) -> None:
-    """For a file that lacks some of the rows that were rated from it."""
+def _refuse_edits(found: Matches, is_rated: list[bool], known: Known, layout: Layout) -> bool:
+    """For a file that lacks some of the rows that were rated from it. Returns whether it refused any."""
     latest_s = known.latest_s
     if latest_s and known.layout.header != layout.header:  # it may have gained the time of day
         latest_s += DAY_S - 1
@@ -202,11 +211,10 @@ def _refuse_edits(found: Matches, is_rated: list[bool], known: Known, layout: La
         # A row that stands where a rated one stood may have been given a later date.
         standing = sorted(range(len(is_rated)), key=found.lines.__getitem__)[: known.rows]
         suspects += [at for at in standing if not is_rated[at]]
-        if not suspects:
-            found.notes.append(
-                f"{known.rows - sum(is_rated):,} rows that were rated from it are gone, and still count."
-            )
+    if any(is_rated) and not suspects:
+        found.notes.append(f"{known.rows - sum(is_rated):,} rows that were rated from it are gone, and still count.")
     found.refuse(sorted(set(suspects)), Refused("conflict", _EDITED))
+    return bool(suspects)
 
 
 def _suspects(found: Matches, is_rated: list[bool], latest_s: float | None) -> list[int]:

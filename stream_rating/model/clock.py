@@ -52,8 +52,9 @@ def advance(pool: Record, model: Record, time: float, stamp: float) -> None:
         if pool.strikes == _STRIKES:
             _go_back(pool, time)
     pool.newest = max(pool.newest, time)
-    pool.last_two[0] = pool.last_two[1]
-    pool.last_two[1] = time
+    pool.last_three[0] = pool.last_three[1]
+    pool.last_three[1] = pool.last_three[2]
+    pool.last_three[2] = time
 
 
 @step
@@ -73,9 +74,9 @@ def is_in_doubt(pool: Record, time: float, stamp: float) -> bool:
 
 
 def surely_reached(pool: Record) -> float:
-    """The clock or, if one of the last two matches lies over a day before it, that match's time. NaN if it has none."""
-    earlier = np.fmin(*pool["last_two"])
-    return float(earlier if pool["latest"] - earlier > DAY_S else pool["latest"])
+    """The clock, unless it is over a day ahead of two of the last three matches. Then it is the later of those two."""
+    middle = np.sort(pool["last_three"])[1]
+    return float(middle if pool["latest"] - middle > DAY_S else pool["latest"])
 
 
 def undo_leap(pool: Record, time: float) -> None:

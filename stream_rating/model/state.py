@@ -120,7 +120,7 @@ POOLS = Declaration(
     support=Column("i8"),  # how often it has moved on since it started, up to the count at which it is trusted
     newest=Column("f8", -math.inf),  # a match before this time is late
     stray_until=Column("f8", -math.inf),  # dates up to this were strays, so no time has passed since them
-    last_two=Column(("f8", 2), math.nan),  # the times of the two dated matches that arrived last
+    last_three=Column(("f8", 3), math.nan),  # the times of the dated matches that arrived last
     last_forget=Column("f8", -math.inf),  # a match before this time may name a player who has since been forgotten
     erased_seq=Column("i8"),  # of its latest `forget` or `drop`, without which no history may be served
     restored_seq=Column("i8"),  # at its latest restore, from where its records may be numbered differently
@@ -128,7 +128,8 @@ POOLS = Declaration(
     season_start=Column("f8", -math.inf),
     decay_began=Column("f8", -math.inf),  # in days since 1970
     decayed_to=Column("f8", -math.inf),
-    decay_leapt_from=Column("f8", -math.inf),  # if the latest decay followed a leap of the clock
+    decay_leapt_from=Column("f8", -math.inf),  # while a leap of the clock may yet prove to be a mistyped date
+    decay_leapt_at=Column("i8"),  # the count of matches at that leap
     # What it has learnt.
     eta=Column(("f8", ETAS)),
     eta_covariance=Column(("f8", ETAS * DERIVATIVES), packing=Packing(_as_triangles, _from_triangles)),

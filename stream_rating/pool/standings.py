@@ -168,6 +168,8 @@ class Standings(ArrayTable):
         ours["results"] += theirs["results"]
         for name in ("peak", "peak_points"):
             ours[name] = max(ours[name], theirs[name])
+        if ours["points"] == theirs["points"] == UNPLACED:
+            ours["carried"] += theirs["carried"]
         if ours["points"] != UNPLACED or theirs["points"] == UNPLACED:
             return False
         for name in ("points", "placed_after", "shield", "carried", "leap_loss", "leap_day"):

@@ -110,7 +110,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
     # By the topic and partition that they came from: the offset after the last forwarded record that was rated,
     # in the routed topic and in that input. Forwarded records are rated in time order, and so not in the routed topic's.
     forwarded: dict[str, dict[int, tuple[int, int]]] = {}
-    journalled: int = 0  # the number of the journal's next event. It starts at 1 if the shard began with some state.
+    journalled: int = 0  # the number of the journal's next event. It starts above 0 if the shard began with some state.
     replaying: bool = False  # until a follower has taken over the inputs
     replayed: dict[int, tuple[int, int]] = {}  # by partition of the journal that is replayed: the next offset and event
 

@@ -95,6 +95,7 @@ def test_advice_on_scores_asks_whether_the_lowest_wins(tmp_path, low, high):
 
 
 DATED = ["Date,Winner,Loser", "2025-01-13,ann,bob", "2025-01-14,bob,cy", "2025-01-15,ann,cy"]
+LONG = ["Winner,Loser", *(f"p{number},q{number}" for number in range(250)), "bob,cy", "ann,bob"]
 NUMBERED = ["id,Winner,Loser", "1,bob,cy", "2,ann,bob"]
 
 
@@ -106,6 +107,7 @@ NUMBERED = ["id,Winner,Loser", "1,bob,cy", "2,ann,bob"]
         (["Date,Winner,Loser", ",ann,bob", ",bob,cy"], "games.csv", DATED, 2),
         (DATED, "games.csv", [f"{DATED[0]},Time", *(f"{row},19:00" for row in DATED[1:])], 2),
         (DATED, "games (1).csv", [*DATED[:2], "2025-01-14,cy,bob", DATED[3]], 1),
+        (LONG, "copy.csv", [*LONG[:-2], "cy,bob", LONG[-1]], 1),
         (NUMBERED, "games.csv", [NUMBERED[0], "1,ann,cy", "2,bob,cy", "3,ann,bob"], 2),
     ],
 )
@@ -130,6 +132,7 @@ LOG = ["date,team,opponent,result", "2025-01-13,ann,bob,W"]
         (DATED, "games.csv", [f"{DATED[0]},Notes", "2025-01-20,ann,bob,wet"], (3, 0, 0)),
         (DATED, "later.csv", [DATED[0], *DATED[2:], "2025-01-15,ann,bob"], (3, 0, 0)),
         (RACE, "later.csv", [RACE[0], "2,ann,1", "2,bob,2", "2,cy,0"], (2, 0, 0)),
+        (RACE, "later.csv", [RACE[0], "2,ann,0", "2,bob,1", "3,ann,0", "3,bob,1"], (3, 0, 0)),
         (LOG, "later.csv", [LOG[0], "2025-01-20,bob,@ann,L"], (2, 0, 0)),
     ],
 )

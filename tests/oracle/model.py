@@ -350,8 +350,8 @@ def adjust(pool, event):
 
 
 def season(pool, event):
-    earlier = min(pool.times[-2:], default=None)
-    sure = earlier if earlier and pool.clock - earlier > 86_400 else pool.clock
+    earlier = [time for time in pool.times[-3:] if pool.clock - time > 86_400]
+    sure = sorted(earlier)[1] if len(earlier) > 1 else pool.clock
     pool.season_start = event.get("time", sure) or -math.inf
     pool.season_rated = pool.rated
     pool.corrections.clear()
@@ -362,6 +362,7 @@ def season(pool, event):
         if "placements" in event:
             player.placements = event["placements"]
             player.placed_at = player.games + player.placements
+    return event.get("time", sure)
 
 
 def forget(pool, event):

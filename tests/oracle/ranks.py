@@ -89,6 +89,8 @@ def merge(player, target):
     takes_theirs = target.points is None and player.points is not None
     for seat in (target if takes_theirs else player).seats:
         seat.scored = False
+    if target.points is player.points is None:
+        target.carried += player.carried
     if takes_theirs:
         target.points = player.points
         target.placed_after = player.placed_after

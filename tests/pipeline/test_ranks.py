@@ -157,7 +157,7 @@ def test_a_player_who_returns_with_the_days_first_match_still_owes_their_decay()
     assert rater.player("ann").points == 2070
 
 
-@pytest.mark.parametrize("mistyped", [[23], [90], [365], [90, 120], [365, 365]])
+@pytest.mark.parametrize("mistyped", [[23], [90], [365], [90, 91], [90, 120], [365, 365]])
 def test_a_mistyped_date_takes_nobodys_points_for_good_and_puts_off_no_decay(mistyped):
     rater, at_once = (placed({"ann": 2100}, **DECAYING) for _ in range(2))
     days = [0, 1, 2, 3, *mistyped, 4, 5, 6]
@@ -178,12 +178,19 @@ def test_a_backfill_gives_back_no_decay_for_good():
     assert rater.player("ann").points == 2030
 
 
+def test_late_results_give_back_no_decay_in_a_weekly_pool():
+    rater = placed({"ann": 2400, "bob": 1000}, **DECAYING)
+    for day in (*range(0, 64, 7), 49, 49, 49, 70):
+        rater.rate(winner="ann" if day == 56 else "x", loser="bob", time=NOON + day * DAY)
+    assert rater.player("ann").points == 2400 - 10 * (56 - 14)
+
+
 @pytest.mark.parametrize("days", [[0, 1, 2, 3, 8, 4, 4], [0, 1, 2, 3, 4, 34]])
 def test_an_undated_season_does_not_wait_for_a_mistyped_date(days):
     rater = placed({"ann": 1500, "bob": 1500})
     for day in days:
         rater.rate(winner="x", loser="y", time=NOON + day * DAY)
-    rater.rate(type="season", id="s2")
+    assert rater.rate(type="season", id="s2").time.timestamp() == NOON + 4 * DAY
     rater.rate(winner="ann", loser="bob", time=NOON + 5 * DAY)
     assert rater.player("ann").points == 1520
 

@@ -20,12 +20,13 @@ from stream_rating.pool.registry import Registry
 
 PART = 1000  # players in one record
 _LEAP_DAYS = clock.LEAP_S / DAY_S
+_PROBATION = 5  # matches after a leap, within which the clock must go back for its decay to be given back
 
 
 class Decay(Control, kw_only=True):
     """Days are counted from 1970. It charges for each midnight after `since`, up to the one that began `until`.
 
-    If `until` is the earlier, it reverses the leap from that day.
+    If `until` is before `since`, it gives back what a leap from `until` to `since` took.
     """
 
     since: float
@@ -70,7 +71,8 @@ class Decay(Control, kw_only=True):
 def begins_a_day(pool: Pool, time_s: Any) -> Any:
     """Whether a match with this time must be rated alone, for `due_after` to look at. It takes an array of times too."""
     today_s = pool.record["decayed_to"] * DAY_S
-    return (time_s >= today_s + DAY_S) | (time_s < today_s + DAY_S - clock.LEAP_S)
+    is_on_probation = pool.record["decay_leapt_from"] > -math.inf
+    return (time_s >= today_s + DAY_S) | (time_s < today_s - clock.STRAY_S) | is_on_probation
 
 
 def due_after(registry: Registry, batch: MatchBatch) -> Decay | None:
@@ -83,6 +85,8 @@ def due_after(registry: Registry, batch: MatchBatch) -> Decay | None:
         return None
     if not begins_a_day(pool, match["time"]) or clock.is_in_doubt(record, match["time"], match["stamp"]):
         return None
+    if record["matches"] - record["decay_leapt_at"] > _PROBATION:
+        record["decay_leapt_from"] = -math.inf
     if record["decay_leapt_from"] > -math.inf and record["latest"] < since * DAY_S:
         return _reverse_leap(pool)
     if not since > -math.inf or record["latest"] < since * DAY_S - clock.STRAY_S:  # it has not begun, or began astray
@@ -92,10 +96,9 @@ def due_after(registry: Registry, batch: MatchBatch) -> Decay | None:
     if until <= since:
         return None
     record["decayed_to"] = until
-    if until - since < _LEAP_DAYS:
-        record["decay_leapt_from"] = -math.inf
-    elif record["leapt_from"] // DAY_S > record["decay_leapt_from"]:  # or else the same leap goes on
+    if until - since > _LEAP_DAYS and record["decay_leapt_from"] == -math.inf:
         record["decay_leapt_from"] = since
+        record["decay_leapt_at"] = record["matches"]
     slots = [slot for slot in batch.seats["player"].tolist() if slot != NOBODY]
     returned = {registry.names[slot] or "": float(registry.state.players["last_played"][slot]) for slot in slots}
     time = from_seconds(until * DAY_S)

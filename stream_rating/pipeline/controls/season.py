@@ -10,6 +10,7 @@ from msgspec import Meta
 
 from stream_rating.contract.errors import Refused
 from stream_rating.contract.events import Share, Sigma
+from stream_rating.contract.ids_and_times import from_seconds
 from stream_rating.contract.settings import as_json
 from stream_rating.model import clock, edits, parameters
 from stream_rating.model.state import DAY_S, Array
@@ -69,9 +70,11 @@ class Season(Control):
 
     def _begin(self, registry: Registry, pool: Pool) -> None:
         record = pool.record
+        if not (self.own_time or self.stamp_ms):  # from one match's mistyped date, no match would score until then
+            self.time = from_seconds(clock.surely_reached(record))
         season = seasons.Season(
             id=self.id,
-            time_s=self._start_s(pool),
+            time_s=self.time and self.time.timestamp(),
             seq=pool.seq + 1,
             number=int(record["season"]) + 1,
             closed_model=as_json(pool.model),
@@ -81,14 +84,6 @@ class Season(Control):
         registry.seasons.begin(pool, season)
         registry.has_standings = True
         record["undo_expired"] = record["undo_rows"]  # an undo would not know what the season did to what it restores
-
-    def _start_s(self, pool: Pool) -> float | None:
-        """An undated season must not start at one match's mistyped date, or no match would score until then."""
-        if self.time is None:
-            return None
-        if self.own_time or self.stamp_ms:
-            return float(self.time.timestamp())
-        return clock.surely_reached(pool.record)
 
     def check_has_begun(self, pool: Pool) -> None:
         sent = self.stamp_ms / 1000 or time.time()  # an event in a file is sent as it is read

@@ -65,6 +65,8 @@ async def redact(topics: Topics, redaction: Redaction, ends: list[JournalTail]) 
                 await topics.delete_before({(topics.journal, shard): tail.end_offset - 1})
             if shard in topics.setup.archive:  # also what a run that was killed left behind
                 await _delete_replaced(topics, scanner, shard, topics.setup.archive[shard])
+            elif await topics.count([topics.archive]):  # a copy that was never finished
+                await topics.delete_before(await topics.offsets.ends([(topics.archive, shard)]))
     return is_whole
 
 

@@ -16,6 +16,7 @@ from stream_rating.worker.kafka.send import sending
 from stream_rating.worker.kafka.tails import JournalTail
 from stream_rating.worker.kafka.topics import Topics
 from stream_rating.worker.lifecycle import archive, epochs, whereabouts
+from stream_rating.worker.lifecycle.inheriting import inherit_history
 from stream_rating.worker.lifecycle.promote import has_replayed, wait_for_shards
 from stream_rating.worker.lifecycle.setup import Following, Retired
 from stream_rating.worker.lifecycle.setup_writer import retried
@@ -45,6 +46,7 @@ async def erase(named: Topics, players: list[str], tell: Tell) -> tuple[set[str]
             if app.name == follower.setup.followed:
                 counts = [tail.progress.journalled if tail.end_offset else 0 for tail in ends[app]]
                 await wait_for_shards(follower, partial(has_replayed, counts))
+                await retried(partial(inherit_history, follower, app, tell))  # or its journal could not be rewritten
         ends[follower] = await archive.ends_of(follower)
     redaction = Redaction(names)
     places = []

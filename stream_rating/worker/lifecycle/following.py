@@ -95,11 +95,10 @@ def taking_over(setup: Setup, life: Following, origin: Origin) -> Setup:
 
 
 async def _lost_inputs(topics: Topics, origin: Origin) -> set[str]:
-    """Those that are not here, or were not at the restore. Any topic of such a name is new, and is read from its start."""
-    setup = topics.setup
+    """Those that are missing now, or were missing during the restore. A topic of such a name is read from its start."""
     lost = origin.positions.keys() - await topics.count(list(origin.positions))
-    if isinstance(setup.life, Restored) and setup.resume_at_ms is None:
-        lost |= {*setup.inherited, *filter(None, [setup.transformed])} - setup.positions.keys()
+    if isinstance(topics.setup.life, Restored):
+        lost.update(topics.setup.life.missing)
     return lost
 
 

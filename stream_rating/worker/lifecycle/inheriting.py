@@ -1,6 +1,6 @@
 """Gives a follower that started from another app's state the events before it, so that it can be replayed in its turn.
 
-Its journal has left room for them. They go into its archive when it is promoted, since a worker's start must be quick.
+Its journal has left room for them. `promote` or `erase` puts them in its archive, since a worker's start must be quick.
 """
 
 import math
@@ -13,12 +13,17 @@ from stream_rating.worker.kafka.reading import Scanner
 from stream_rating.worker.kafka.topics import Topics, home_of
 from stream_rating.worker.lifecycle import archive
 from stream_rating.worker.lifecycle.following import journal_starts
+from stream_rating.worker.lifecycle.setup import Following
 from stream_rating.worker.lifecycle.setup_writer import setup_writer
 from stream_rating.worker.log import Interrupted
 
 
-async def inherit_history(new: Topics, old: Topics, ends: list[int], tell: Callable[[str], None]) -> None:
-    """`ends` says, by shard of the old app, how many events its state covered."""
+async def inherit_history(new: Topics, old: Topics, tell: Callable[[str], None]) -> None:
+    """Each of the follower's shards must have made a commit."""
+    await new.refresh_setup()
+    if not isinstance(new.setup.life, Following):
+        return
+    ends = new.setup.life.firsts  # by shard of the old app: how many events its state covered
     starts = await journal_starts(new)
     if not any(starts) or any(await journal_starts(old)):
         return

@@ -74,7 +74,7 @@ async def _retire(old: Topics, new: Topics, life: Following, tell: Tell) -> None
     tell(f"Waiting for {new.name} to catch up. Until it has, {old.name} goes on rating.")
     if any(life.firsts):
         await wait_for_shards(new, partial(has_replayed, life.firsts))
-        await inherit_history(new, old, life.firsts, tell)
+        await inherit_history(new, old, tell)
     seconds = float("inf")
     while True:
         began = now()

@@ -39,6 +39,7 @@ async def restore(
             life.backup_of = origin.app
             life.journalled = origin.journalled
             in_flight = await _take_over(topics, setup, origin, resume_at, tell)
+            life.missing = [] if resume_at else sorted(origin.positions.keys() - setup.positions.keys())
         setup.resume_at_ms = int(resume_at.timestamp() * 1000) if resume_at else None
         if await _is_done(topics, setup):
             tell(f"{topics.name} was restored from this file already, and is left as it is.")

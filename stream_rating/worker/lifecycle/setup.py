@@ -39,6 +39,7 @@ class Restored(Struct, tag=True):
     fingerprint: str  # a hash of the file
     backup_of: str | None = None
     journalled: list[int] = []  # by shard of that app: how much of its journal the file covers
+    missing: list[str] = []  # those of its inputs that did not exist
 
 
 class Following(Struct, tag=True):
@@ -95,7 +96,7 @@ class Setup(Struct, dict=True):
     inherited: list[str] = []  # more topics to read
     positions: Positions = {}  # where to start, in those and in the routed topic
     resume_at_ms: int | None = None  # or else, the timestamp to start from
-    landmarks: list[Landmark] = []  # before those positions
+    landmarks: list[Landmark] = []  # the record before each of `positions`
 
     @cached_property
     def models(self) -> Models:

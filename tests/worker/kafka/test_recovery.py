@@ -137,7 +137,8 @@ def test_an_input_that_was_made_anew_is_never_read_from_the_old_ones_offsets(app
     assert_goes_on(new, values, after=[app])
 
 
-def test_a_follower_that_starts_from_the_state_is_given_the_whole_journal(app, new):
+@pytest.mark.parametrize("erases", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_a_follower_that_starts_from_the_state_is_given_the_whole_journal(app, new, erases):
     values = [as_bytes(match(n, "abcde"[n % 5])) for n in range(300)]
     worker = app.start("--partitions", 2).ready()
     app.send(values[:100], partition=0)
@@ -147,7 +148,11 @@ def test_a_follower_that_starts_from_the_state_is_given_the_whole_journal(app, n
     app.send(values[100:200], partition=0)
     app.outcomes(200)
     follower = new.start("--follow", app.name, "--partitions", 3).ready()
-    assert "Copying the first 200 events" in cli("promote", new.name, "--broker", app.cluster.address).stderr
+    if erases:
+        app.send([match(999, "a", winner="ann", loser="bob")], partition=0)
+        new.outcomes(1)
+        assert "Copying the first 200 events" in cli("erase", "ann", *app.flags, status=None).stderr
+    assert ("Copying the first 200" in cli("promote", new.name, "--broker", app.cluster.address).stderr) != erases
     app.send(values[200:], partition=0)
     new.outcomes(100)
     for each in (worker, follower):
@@ -155,4 +160,7 @@ def test_a_follower_that_starts_from_the_state_is_given_the_whole_journal(app, n
     app.cluster.delete(app.journal)
     with App(app.cluster, app.folder) as third:
         third.start("--rebuild-from", new.name, "--rule", "elo", "--partitions", 2)
-        assert_goes_on(third, values, "--rule", "elo", "--ranks")
+        if erases:
+            assert not any(b'"ann"' in value for value in third.wait_for(third.changes, 302))
+        else:
+            assert_goes_on(third, values, "--rule", "elo", "--ranks")
