@@ -14,7 +14,7 @@ from stream_rating.formats.transform import Transform
 from stream_rating.pipeline.check import read_event
 from stream_rating.worker.kafka.connection import client_options
 from stream_rating.worker.kafka.reading import scanning
-from stream_rating.worker.kafka.rejects import Reject, events_again, id_of, is_a_match, read_rejects
+from stream_rating.worker.kafka.rejects import LaterChanges, Reject, events_again, id_of, is_a_match, read_rejects
 from stream_rating.worker.kafka.send import sending
 from stream_rating.worker.kafka.topics import Topics, topics_of
 from stream_rating.worker.lifecycle.setup import Retired
@@ -49,17 +49,21 @@ async def resend_rejects(
     """
     refusals = Refusals()
     events: list[tuple[str, bytes]] = []
-    sent = controls = 0
+    sent = controls = superseded = 0
     unfound = set(named)
     async with topics_of(deployment, client_options(deployment)) as topics, scanning(topics.options) as scanner:
         await topics.find(topics.rejects)
         _tell_of_a_successor(topics)
         async with scanning(topics.options) as sources, sending(topics, with_receipts=False) as sender:
+            later_changes = LaterChanges(topics, sources)
             async for reject in _each_once(read_rejects(topics, scanner, reason), by_source=bool(transform)):
                 names = {str(reject.source), id_of(reject.value)}
                 if named and names.isdisjoint(named):
                     continue
                 unfound -= names
+                if await later_changes.supersede(reject.source):
+                    superseded += 1
+                    continue
                 try:
                     values = await events_again(topics, sources, reject, transform)
                     wanted = values if named else list(filter(is_a_match, values))
@@ -75,6 +79,12 @@ async def resend_rejects(
             await sender.send(events)
     refusals.sum_up()
     say(f"Sent {sent + len(events):,} events to {topics.matches} again; {refusals.count:,} still cannot be rated.")
+    if superseded:
+        say(f"Left out {superseded:,} changes to rows that have changed again since.")
+    if topics.setup.transformed and refusals.count:
+        say(
+            f"Give the same --transform, --envelope and --schema-registry that {topics.setup.transformed} is read with."
+        )
     if controls:
         say(f"Left out {controls:,} control events. To send one again, name its id or its source with --event.")
     if unfound:

@@ -71,6 +71,7 @@ class Foreign(Struct, gc=False, omit_defaults=True):
 
     row: Literal["created", "read", "updated"] | None = None  # if it is a database's
     former_id: str | None = None
+    changed_ms: float | None = None  # when the database made this change to the row
 
 
 class Match(Event):

@@ -26,6 +26,8 @@ class Opened(NamedTuple):
     time: str | None = None
     attributes: Mapping[str, Any] = {}
     row: Literal["created", "read", "updated", "deleted"] | None = None  # a flattened one is only "read"
+    before: bytes = b""  # the row that an update replaced, if it says
+    changed_ms: float | None = None
 
 
 def cloud_event(value: bytes | None, headers: Mapping[str, bytes | None], types: Sequence[str]) -> Opened | None:
@@ -41,7 +43,7 @@ def cloud_event(value: bytes | None, headers: Mapping[str, bytes | None], types:
             raise Refused("invalid-record", "The record is no CloudEvent: it has no `specversion` field or header.")
         encoded = said.pop("data_base64", None)
         value = base64.b64decode(encoded, validate=True) if encoded else _as_json(said.pop("data", None))
-    if not value or (types and not any(fnmatchcase(said.get("type", ""), pattern) for pattern in types)):
+    if not value or (types and not any(fnmatchcase(said.get("type") or "", pattern) for pattern in types)):
         return None
     opened = Opened(value, None if said.get("id") is None else str(said["id"]), time=said.get("time"), attributes=said)
     if opened.id and said.get("source"):  # only the two together are unique
@@ -53,11 +55,14 @@ def row(value: bytes | None, key: bytes | None, is_debezium: bool) -> Opened | N
     """Connect's JSON, with or without its schema, which may hold Debezium's change or only its new row."""
     fields: Any = _payload(_object(value)) if value else None
     operation = fields.get("__op") if fields else "d"
+    before = None
+    changed_ms = fields and fields.get("__source_ts_ms")
     if fields and fields.get("__deleted") in ("true", True):
         operation = "d"
     elif fields and "op" in fields and fields.keys() & {"before", "after", "source"}:
         operation = fields["op"]
-        _check_stays_in_its_pool(fields.get("before"), fields.get("after"))
+        before = fields.get("before") if operation == "u" else None
+        changed_ms = (fields.get("source") or {}).get("ts_ms")
         fields = fields.get("before" if operation == "d" else "after")
     if operation not in _OPERATIONS or (fields is None and operation != "d"):  # such as a truncation
         return None
@@ -66,14 +71,15 @@ def row(value: bytes | None, key: bytes | None, is_debezium: bool) -> Opened | N
     columns = _primary_key(key)
     name = "/".join(map(str, columns)) or None
     former = "/".join(str(float(each) if type(each) is Whole else each) for each in columns) or None
-    return Opened(_as_json(fields), name, former_id=None if former == name else former, row=_OPERATIONS[operation])
-
-
-def _check_stays_in_its_pool(before: Any, after: Any) -> None:
-    if isinstance(before, dict) and isinstance(after, dict) and before.get("pool") not in (None, "", after.get("pool")):
-        raise Refused(
-            "unsupported", "The update moves a match to another pool: void it in the first, and send it to the second."
-        )
+    return Opened(
+        _as_json(fields),
+        name,
+        former_id=None if former == name else former,
+        row=_OPERATIONS[operation],
+        before=_as_json(before),
+        # A snapshot's time is that of reading, which may be after a change that it does not show.
+        changed_ms=changed_ms if operation in ("c", "u") and isinstance(changed_ms, int) else None,
+    )
 
 
 def _primary_key(key: bytes | None) -> list[Any]:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from stream_rating.config import Deployment, load_function
 from stream_rating.contract.errors import Refused, TryAgain, quoted
-from stream_rating.contract.events import FOREIGN, MAX_RECORD_BYTES, Foreign
+from stream_rating.contract.events import FOREIGN, MAX_RECORD_BYTES, Foreign, Match
 from stream_rating.formats import envelopes
 from stream_rating.formats.column_types import mended
 from stream_rating.formats.envelopes import TRACE_HEADERS, Opened
@@ -92,18 +92,27 @@ class Transform:
             values = self._for_a_tombstone(opened)
         else:
             values = self._values_of(opened.content, record, opened)
-            if opened.row == "deleted":
+            if opened.row == "deleted" and values:  # a transform may pass over a delete that has only the key
                 self._deleted.append(opened.id)
         trace = {name: own.encode() for name in TRACE_HEADERS if isinstance(own := opened.attributes.get(name), str)}
+        events = self._all_filled(values, opened)
+        if opened.before:
+            events = [*self._voids_of_moved(opened, record, events), *events]
+        return [replace(record, value=each, headers=[*(trace | headers).items()]) for each in events]
+
+    def _all_filled(self, values: Sequence[bytes | None], opened: Opened) -> list[bytes | None]:
         is_a_row = self._envelope != "cloudevents"
-        return [
-            replace(
-                record,
-                value=_filled(each, opened, f"-{at}" if at else "", is_a_row),
-                headers=[*(trace | headers).items()],
-            )
-            for at, each in enumerate(values)
-        ]
+        return [_filled(each, opened, f"-{at}" if at else "", is_a_row) for at, each in enumerate(values)]
+
+    def _voids_of_moved(self, opened: Opened, record: Any, events: list[bytes | None]) -> list[bytes]:
+        """An update that moves a match to another pool must take it out of the first."""
+        try:
+            before = _pools_by_id(self._all_filled(self._values_of(opened.before, record, opened), opened))
+            after = _pools_by_id(events)
+        except Refused:  # one of the two rows is no match, as when its result comes later
+            return []
+        moved = [name for name in before if after.get(name, before[name]) != before[name]]
+        return [as_record({"type": "void", "id": name, "pool": before[name]}) for name in moved]
 
     def _for_a_tombstone(self, opened: Opened) -> list[bytes]:
         """It follows a whole delete, and is all that a flattened one leaves. It names no pool."""
@@ -132,6 +141,10 @@ class Transform:
         if not is_listed or not all(isinstance(event, Mapping) for event in made):
             raise Refused("transform-failed", f"The transform must return a list of up to {MAX_EVENTS:,} dicts.")
         return [as_record(dict(event)) for event in made]
+
+
+def _pools_by_id(values: list[bytes | None]) -> dict[str, str]:
+    return {event.id: event.pool for event in map(read_event, values) if isinstance(event, Match)}
 
 
 def _asked_by(function: Callable[..., Any]) -> list[str]:
@@ -164,7 +177,7 @@ def _filled(value: bytes | None, opened: Opened, suffix: str, is_a_row: bool) ->
     if is_a_row:
         event = mended(event)
     is_a_match = event.get("type") in (None, "match")
-    foreign = Foreign(None if opened.row == "deleted" else opened.row)
+    foreign = Foreign(None if opened.row == "deleted" else opened.row, changed_ms=opened.changed_ms)
     if event.get("id") is None and opened.id is not None and event.get("type") not in _NAME_A_MATCH:
         event["id"] = f"{(is_a_match and opened.match_id) or opened.id}{suffix}"
         foreign.former_id = opened.former_id and f"{opened.former_id}{suffix}"

@@ -155,7 +155,7 @@ class Transaction:
 
     def _as_reject(self, record: Fetched, refusal: Refused) -> Message:
         source = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
-        if refusal.reason in _MAY_BE_FOREIGN:
+        if refusal.reason in _MAY_BE_FOREIGN and not self._topics.deployment.envelope:
             refusal = Refused(refusal.reason, refusal.message + hint(record.value))
         return None, encode_refusal(
             refusal, source, record.value, self._topics.limits[self._topics.rejects] - ENVELOPE_BYTES

@@ -188,6 +188,9 @@ def _take_seat(pool, seat):
     player = seat.player
     player.wear(seat.keeps)
     player.rating += seat.delta
+    if not seat.match.in_season and player.games < player.placed_at:
+        player.placed_at += 1
+        player.placements += 1
     player.games += 1
     player.results[seat.result] += 1
     player.in_season[seat.result] += seat.match.in_season
@@ -222,6 +225,9 @@ def _undo(pool, seats, in_series=False):
         player.rating -= min(player.worn / seat.worn, 1) * seat.delta
         if player.placed_at and seat.games + player.placements <= player.placed_at:  # it was no placement game
             player.placed_at -= 1
+        elif (seat.time or math.inf) < (pool.season_start or 0) and seat.games < player.placed_at:
+            player.placed_at -= 1
+            player.placements -= 1
         if player.last_played == seat.time:
             player.last_played = seat.played_before
         player.pass_over(seat)
@@ -288,8 +294,10 @@ def amend(pool, event):
     cheaters = [seat.player for seat in match.seats if seat.cheated]
     unscored = {seat.player for seat in match.seats} - {seat.player for seat in match.seats if ranks.stands(pool, seat)}
     _undo(pool, match.seats)
+    ranks.settle(pool)
     match.in_season &= match.number > pool.season_rated
     _play(pool, match, event, match.time, unscored)
+    ranks.settle(pool)
     for seat in match.seats:
         if seat.player in cheaters:
             _refund_victims(pool, seat, in_series=False)

@@ -202,10 +202,24 @@ def just_placed_and_penalised():
     return rater, rater.rate(type="adjust", id="penalty", player="new", points=-200)
 
 
-def test_amending_a_placement_match_leaves_the_points():
+def test_amending_a_placement_match_places_again_and_keeps_a_penalty():
     rater, penalty = just_placed_and_penalised()
     rater.rate(type="amend", id=3, winner="o3", loser="new")
-    assert rater.player("new").points == penalty.changes[0].standing.points
+    own = rater.player("new")
+    assert own.points == math.floor(own.rating - own.sigma / 2) - 200 < penalty.changes[0].standing.points
+
+
+def test_only_the_seasons_own_matches_are_placement_games():
+    rater = placed({"ann": 1500, "bob": 1500})
+    rater.rate(id="old", winner="ann", loser="bob", time=NOON)
+    rater.rate(type="season", id="s2", time=NOON + DAY, placements=2)
+    rater.rate(winner="ann", loser="bob", time=NOON + DAY)
+    for late in ("late", "later"):
+        rater.rate(id=late, winner="ann", loser="bob", time=NOON)
+    rater.rate(type="amend", id="old", winner="bob", loser="ann")
+    rater.rate(type="void", id="late")
+    assert rater.player("ann").points is None
+    assert rater.rate(winner="ann", loser="bob", time=NOON + DAY).changes[0].standing.placed
 
 
 def test_a_penalty_outlasts_being_placed_again_and_can_still_be_undone():

@@ -98,13 +98,8 @@ def test_an_envelope_gives_its_event(envelope, value, more, events):
         ("connect", {"schema": ROW, "payload": [1]}, "invalid-record"),
         ("debezium", GAME | {"time": 20454}, "invalid-time"),
         ("debezium", {"teams": "__debezium_unavailable_value", "ranks": [1, 2]}, "invalid-record"),
-        (
-            "debezium",
-            {"op": "u", "before": GAME | {"pool": "a"}, "after": GAME | {"pool": "b", "id": 1}},
-            "unsupported",
-        ),
     ],
-    ids=range(9),
+    ids=range(8),
 )
 def test_a_bad_envelope_is_refused(envelope, value, reason):
     assert read(envelope, value) == ([], [reason])
@@ -120,6 +115,37 @@ def test_a_row_counts_once_and_a_changed_result_amends_it():
     result = rated(Transform(None, "debezium"), [(row, {"match_id": 7}) for row in rows], rater := Rater(rule="elo"))
     assert [(each.type, each.id) for each in result.outcomes] == [("match", "7"), ("amend", "7"), ("amend", "7")]
     assert (rater.player("ann").rating, rater.player("ann").games) == (pytest.approx(1516), 1)
+
+
+def test_changes_that_a_connector_sends_again_change_nothing():
+    results = [GAME, {"winner": "bob", "loser": "ann"}, GAME | {"draw": True}]
+    changes = [({"op": "u", "after": row, "source": {"ts_ms": at}}, {"id": 7}) for at, row in enumerate(results, 1)]
+    assert len(rated(Transform(None, "debezium"), changes * 2).outcomes) == 3
+
+
+def by_mode(data):
+    row = json.loads(data)
+    return [GAME | {"pool": row["mode"]}] if row["winner"] else []
+
+
+@pytest.mark.parametrize(
+    ("function", "before", "after"),
+    [
+        (None, GAME | {"pool": None}, GAME | {"pool": "b"}),
+        (None, {"pool": "lobby"}, GAME | {"pool": "b"}),
+        (by_mode, GAME | {"mode": "a"}, GAME | {"mode": "b"}),
+    ],
+)
+def test_a_row_that_moves_to_another_pool_counts_only_there(function, before, after):
+    changes = [{"op": "c", "after": before}, {"op": "u", "before": before, "after": after}]
+    result = rated(Transform(function, "debezium"), [(each, {"id": 7}) for each in changes], rater := Rater())
+    assert ([pool for pool in rater.pools if rater.player("ann", pool=pool).games], result.refusals) == (["b"], [])
+
+
+def test_a_delete_that_the_transform_passes_over_still_voids():
+    changes = [{"op": "c", "after": GAME | {"mode": None}}, {"op": "d", "before": {"winner": ""}}, None]
+    result = rated(Transform(by_mode, "debezium", voids_deletes=True), [(each, {"id": 7}) for each in changes])
+    assert [each.type for each in result.outcomes] == ["match", "void"]
 
 
 def test_an_operators_amendment_stands_until_the_rows_result_changes():

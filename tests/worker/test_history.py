@@ -69,3 +69,22 @@ def test_a_final_board_has_those_whose_matches_were_rated_offline(engine):
     with engine.connect() as database:
         board = PoolHistory(database, "default", 1).final_board("s", 100, 0, True, "")["players"]
     assert {each["player"]: round(each["rating"]) for each in board} == {"p1": 1538, "p2": 1538, "q1": 1462, "q2": 1462}
+
+
+def test_paging_loses_no_line_of_a_record_that_has_two_merged_accounts(engine):
+    events = [match(1, winner="ann", loser="alt"), match(2, winner="ann")]
+    keep(engine, [*events, {"type": "merge", "id": 1, "player": "alt", "into": "ann"}])
+    found = []
+    page = {"next": 99}
+    with engine.connect() as database:
+        while page["next"]:
+            page = PoolHistory(database, "default", 1).changes_of("ann", 1, 0, page["next"])
+            found += [(each["seq"], each["player"]) for each in page["changes"]]
+    assert found == [(3, "ann"), (2, "ann"), (1, "ann"), (1, "alt")]
+
+
+def test_a_refund_lists_only_the_players_own_matches(engine):
+    events = [match(1, winner="cheat", loser="ann"), match(2, winner="cheat", loser="bob")]
+    keep(engine, [*events, {"type": "refund", "id": 1, "player": "cheat"}])
+    with engine.connect() as database:
+        assert PoolHistory(database, "default", 1).changes_of("bob", 1, 0, None)["changes"][0]["matches"] == ["m2"]

@@ -232,6 +232,9 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
         lowest = min(game.model.floor, change.before)  # rounding must not dip below it
         restate(game.pool, player, max(change.before + change.drift + change.delta, lowest), sigma)
         game.pool.step += match.weight * abs(change.delta) / match.seats
+        if match.predates_season and player.games < player.placed_at:  # it is no placement game
+            player.placed_at += 1
+            player.placements += 1
         player.games += 1
         player.owed = work.owed
         change.paid = work.paid

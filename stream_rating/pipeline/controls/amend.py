@@ -29,11 +29,13 @@ _CONTENT = [each for each in fields(Match) if each.name not in (*Event.__struct_
 _WithContent: Any = defstruct("WithContent", [(each.name, each.type, None) for each in _CONTENT], bases=(MatchControl,))
 _REVISION = ids.salt_of("revision")
 ROW = ids.salt_of("row")
+ROW_CHANGED = ids.salt_of("row changed")
 
 
 class Amend(_WithContent):  # type: ignore[misc]
     revision: Number | None = None
     is_a_rows: bool = field(default=False, name="<row>")  # see pipeline/foreign.py
+    changed_ms: float | None = field(default=None, name="<row changed>")
 
     hints: ClassVar[Mapping[str, str]] = {**Match.hints, "revision": "give a number within ±1e15"}
 
@@ -68,6 +70,8 @@ class Amend(_WithContent):  # type: ignore[misc]
     def remember(self, registry: Registry, pool: Pool) -> None:
         if self.is_a_rows:
             registry.ids.add(pool.number, ids.key_of(self.id, ROW), digest(self.as_match()))
+        if self.changed_ms is not None:
+            registry.ids.add(pool.number, ids.key_of(self.id, ROW_CHANGED), ids.as_digest(self.changed_ms))
         if self.revision is not None:
             registry.ids.add(pool.number, ids.key_of(self.id, _REVISION), ids.as_digest(self.revision))
 
@@ -103,6 +107,7 @@ class Amend(_WithContent):  # type: ignore[misc]
         scored = registry.point_log.rows[registry.point_log.in_season(pool, versions.latest.serial)]
         paid = [seat["player"] for seat in scored if registry.point_log.stands(seat)]
         undone = take_back.whole_match(registry, pool, places)
+        registry.standings.settle(pool, np.array([pool.slots[line.player] for line in undone], np.intp))
         # Only now, since one more match may put the old one out of reach.
         admit_amendment(registry, batch, serial, int(old["seq"][0]), self._predates_season(pool, old[0], len(scored)))
         known = len(registry.names)

@@ -123,24 +123,28 @@ class PoolHistory:
                 corrections[match_seq].append({"type": kind, "seq": seq})
         return corrections
 
-    def _corrected_by(self, record: dict[str, Any]) -> list[str]:
+    def _corrected_by(self, record: dict[str, Any], account: str) -> list[str]:
         if record["type"] == "undo":
             record = self._records([record["undone"]["seq"]]).get(record["undone"]["seq"], record)
         if record["type"] in ("void", "amend"):
             return [record["id"]]
         if record["type"] != "refund":
             return []
-        return [
-            each["id"] for _, each in sorted(self._records(record["refunded"][:MAX_OPPONENTS]).items()) if each["id"]
-        ]
+        played = sql.select(changes.c.seq).where(
+            self._ours(changes), changes.c.account == account, changes.c.seq.in_(record["refunded"])
+        )
+        own = list(self._database.scalars(played.limit(MAX_OPPONENTS)))
+        return [each["id"] for _, each in sorted(self._records(own).items()) if each["id"]]
 
     def changes_of(self, account: str, limit: int, offset: int, before: int | None) -> dict[str, Any]:
         """Newest first. `next` is the `before` of the following page, or None on the last."""
         own = sql.select(changes.c.seq, *_CHANGE).where(self._ours(changes), changes.c.account == account)
         own = own if before is None else own.where(changes.c.seq < before)
-        lines = (
-            self._database.execute(own.order_by(changes.c.seq.desc()).limit(limit + 1).offset(offset)).mappings().all()
-        )
+        own = own.order_by(changes.c.seq.desc(), changes.c.line).offset(offset)
+        lines = self._database.execute(own.limit(limit + 1)).mappings().all()
+        while len(lines) > limit > 0 and lines[limit]["seq"] == lines[limit - 1]["seq"]:
+            limit += 1  # a record may have several of a merged player's accounts, and `before` would skip the rest
+            lines = self._database.execute(own.limit(limit + 1)).mappings().all()
         records, seats, found = self._records([line["seq"] for line in lines[:limit]]), defaultdict(list), []
         played = changes.c.seq.in_([line["seq"] for line in lines[:limit] if line["team"] is not None])
         others = sql.select(changes.c.seq, changes.c.team, changes.c.account).where(
@@ -162,9 +166,9 @@ class PoolHistory:
                 about |= {"place": 1 + sum(rank < ranks[team] for rank in ranks), "teams": len(ranks)}
             if own_corrections := corrections.get(line["seq"]):
                 about["corrections"] = own_corrections
-            if corrected := self._corrected_by(record):
+            if corrected := self._corrected_by(record, account):
                 about["matches"] = corrected
-            about |= {"context": record["context"]} if "context" in record else {}
+            about |= {name: record[name] for name in ("context", "undone") if name in record}
             found.append({name: record[name] for name in ("type", "id", "seq", "time")} | _as_dict(line) | about)
         page = {"player": account, "changes": found, "next": found[-1]["seq"] if len(lines) > limit > 0 else None}
         return page if self._is_complete() else page | {"partial": True}

@@ -117,6 +117,7 @@ class PastChange(Change, kw_only=True):
     context: dict[str, str] | None = None
     corrections: list[dict[str, Any]] = field(default_factory=list)  # the `type` and `seq` of those that stand
     matches: list[str] = field(default_factory=list)  # the ids of those that this corrects
+    undone: dict[str, Any] | None = None  # on an `undo`: the `type` and `seq` of what it reversed
 
 
 class History(Struct):

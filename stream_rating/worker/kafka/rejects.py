@@ -1,6 +1,7 @@
 """Reads an app's refusals back, and makes events of them again."""
 
 import base64
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
@@ -13,7 +14,7 @@ from stream_rating.contract.ids_and_times import from_timestamp
 from stream_rating.formats.transform import Transform
 from stream_rating.worker.kafka.reading import Scanner
 from stream_rating.worker.kafka.topics import Topics
-from stream_rating.worker.log import Fetched
+from stream_rating.worker.log import Fetched, Partition
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -70,6 +71,37 @@ async def read_rejects(topics: Topics, scanner: Scanner, reason: str | None) -> 
                     if reason in (None, (reject := msgspec.json.decode(record.value or b"", type=Reject)).reason):
                         reject.timestamp = record.timestamp
                         yield reject
+
+
+class LaterChanges:
+    """Tells which refusals are of a database's row that has changed since. Sent again, they would undo that change."""
+
+    def __init__(self, topics: Topics, scanner: Scanner) -> None:
+        self._topics = topics
+        self._scanner = scanner
+        self._superseded: dict[Partition, set[int]] = {}
+
+    async def supersede(self, source: Source) -> bool:
+        at = source.topic, source.partition
+        if at not in self._superseded:
+            self._superseded[at] = await self._find(at) if await self._is_a_table(source.topic) else set()
+        return source.offset in self._superseded[at]
+
+    async def _is_a_table(self, topic: str) -> bool:
+        topics = self._topics
+        is_of_rows = topics.deployment.envelope == "debezium" and not topic.endswith((".matches", ".journal"))
+        return is_of_rows and bool(await topics.count([topic]))
+
+    async def _find(self, at: Partition) -> set[int]:
+        """A delete, which a tombstone follows, is no later result."""
+        offsets = defaultdict[bytes | None, list[int]](list)
+        async for records in self._scanner.scan(at):
+            for record in records:
+                if record.key and record.value:
+                    offsets[record.key].append(record.offset)
+                elif offsets.get(record.key):
+                    offsets[record.key].pop()
+        return {offset for own in offsets.values() for offset in own[:-1]}
 
 
 async def events_again(topics: Topics, scanner: Scanner, reject: Reject, transform: Transform | None) -> list[bytes]:

@@ -82,6 +82,19 @@ def test_debezium_rates_a_row_once_and_never_its_delete(app):
     assert ([each["id"] for each in app.outcomes(2)], app.cluster.read(app.rejects)) == (["7", "8"], [])
 
 
+def test_a_refused_row_is_not_sent_again_once_it_has_changed(app):
+    app.cluster.create(source := f"rows-{app.name}", 1)
+    row = {"winner": "ann", "loser": "bob"}
+    app.cluster.produce(
+        source, [{"op": "c", "after": row | {"weight": 2}}, {"op": "u", "after": row}], key='{"game":8}'
+    )
+    app.start("--partitions", 1, "--source", source, "--envelope", "debezium")
+    app.refusals(1)
+    told = cli("rejects", "--resend", "--envelope", "debezium", *app.flags).stderr
+    assert "Sent 0 events" in told
+    assert "Left out 1 changes" in told
+
+
 def test_a_missing_source_is_named_and_not_created(app):
     assert "does not exist" in cli("worker", *app.flags, "--source", f"no-{app.name}", status=2).stderr
     assert not [topic for topic in app.cluster.topics() if app.name in topic]

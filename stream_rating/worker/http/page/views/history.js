@@ -8,6 +8,7 @@ const PAGE = 20;
 const NAMED = 3;  // opponents in a row
 const CORRECTIONS = new Set(["void", "amend", "refund", "undo", "adjust", "merge"]);
 const STARTS = new Set(["seed", "merge", "snapshot"]);  // whose difference nobody gained
+const isAStart = (change) => STARTS.has(change.undone?.type ?? change.type);
 const MARKS = { void: "voided", amend: "amended", refund: "refunded" };
 const KINDS = {
   void: "Match voided",
@@ -29,16 +30,16 @@ export const opponentsIn = (history) => history.changes.slice(0, PAGE).flatMap((
 export function historyOf(at, player, history, nameOf) {
   const { changes } = history;
   if (changes.length === 0) return note(at.before ? "There is nothing earlier." : "Their history has not reached the database yet.");
-  const rows = changes.slice(0, PAGE);
+  const rows = changes.filter((change) => change.seq >= (changes[PAGE - 1]?.seq ?? 0));  // with all of the last record
   const hasPoints = changes.some((change) => change.standing);
   const columns = [
     ["Date", (change) => day(change.time), "wide"],
     ["What happened", (change) => inWords(at.pool, player, change, nameOf), "name sentence"],
     hasPoints && ["Points", pointsOf],
-    [hasPoints ? "Rating" : "Change", (change) => (STARTS.has(change.type) ? "–" : signed(change.after - change.before))],
+    [hasPoints ? "Rating" : "Change", (change) => (isAStart(change) ? "–" : signed(change.after - change.before))],
     !hasPoints && ["Rating", (change) => number(change.after)],
   ];
-  const hasOlder = changes.length > PAGE || history.next != null;
+  const hasOlder = changes.length > rows.length || history.next != null;
   return h("section", { key: "history" },
     h("h2", null, "History"),
     graph(changes.toReversed()),
@@ -49,9 +50,10 @@ export function historyOf(at, player, history, nameOf) {
       button("Older", { before: rows.at(-1).seq }, !hasOlder)));
 }
 
-function pointsOf({ type, standing }) {
+function pointsOf(change) {
+  const { standing } = change;
   if (!standing) return "–";
-  return standing.placed || STARTS.has(type) ? standing.points : [signed(standing.gained), ` → ${standing.points}`];
+  return standing.placed || isAStart(change) ? standing.points : [signed(standing.gained), ` → ${standing.points}`];
 }
 
 function resultOf(change) {

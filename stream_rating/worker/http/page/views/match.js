@@ -11,7 +11,8 @@ export async function match(at) {
   const playerOf = (line) => link({ pool: at.pool, player: line.player }, text(nameOf(line.player)));
   const undone = new Set(found.corrections.map((each) => each.undone?.seq));
   const standing = found.corrections.filter((each) => each.type !== "undo" && !undone.has(each.seq));
-  const players = new Set(found.changes.map((line) => line.player));
+  const versions = [found, ...found.corrections.filter((each) => each.type === "amend")];
+  const players = new Set(versions.flatMap(({ changes }) => changes.map((line) => line.player)));
   const tree = [
     h("h1", { id: "name" }, "Match ", text(found.id)),
     h("p", { key: "where" },
