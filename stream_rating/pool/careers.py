@@ -57,13 +57,18 @@ def take_back_result(player: Record, seat: Record) -> None:
         player["results"][seat["result"]] -= 1
 
 
-def take_back(player: Record, seat: Record, later_games: int, season_start: float) -> None:
+def _put_off_placements(player: Record, seat: Record, pool: Record) -> bool:
+    """Whether `placed_at` counts a match that is no placement game, as one from before the season is."""
+    if not pool["season"]:  # format 2 kept only the counts of games
+        return bool(int(seat["games"]) + int(player["placements"]) <= player["placed_at"])
+    came_late = seat["time"] < pool["season_start"] and seat["games"] < player["placed_at"]
+    return bool(seat["match"] <= pool["season_matches"] or came_late)
+
+
+def take_back(player: Record, seat: Record, later_games: int, pool: Record) -> None:
     """Takes a logged seat out of the rest of its player's career. The peak is an estimate if they have played since."""
-    if player["placed_at"] and int(seat["games"]) + int(player["placements"]) <= player["placed_at"]:
-        player["placed_at"] -= 1  # the match came before the season, so it was no placement game
-    elif seat["time"] < season_start and seat["games"] < player["placed_at"]:  # it came late, and put off their end
+    if player["placed_at"] and _put_off_placements(player, seat, pool):
         player["placed_at"] -= 1
-        player["placements"] -= 1
     if seat["result"] == UNKNOWN:  # it was rated before careers were kept
         return
     trend = player["trend"] - seat["delta"] * FADE**later_games

@@ -31,6 +31,7 @@ MATCH_LOG = Declaration(
     peak_before=Column("f8"),
     played_before=Column("f8"),
     undone=Column("?"),
+    voided=Column("?"),  # so that a void which follows a refund leaves a trace, and the refund's `undo` waits for it
     cheated=Column("?"),  # a `refund` named this seat's player
 )
 

@@ -183,7 +183,7 @@ def _undo_seats(registry: Registry, pool: Pool, places: Array, in_series: bool) 
             _undo_absence(registry, pool, seat)
         refunds[slot] -= share * (float(seat["delta"]) - float(seat["by_performance"]) + drift)
         player["owed"] += share * seat["paid"]
-        careers.take_back(player, seat, max(games - int(seat["games"]), 0), pool.record["season_start"])
+        careers.take_back(player, seat, max(games - int(seat["games"]), 0), pool.record)
         log.pass_over(at)
         player["games"] = max(games - 1, 0)
         if in_series:

@@ -21,6 +21,7 @@ _LEARNT = (
     *("experience", "arriving", "arrivals", "blocks"),
     *("recent", "log_loss", "brier", "coin_brier", "step", "draws", "evenness", "misses"),
 )
+_OF_SEATS = ("player", "undone", "voided", "cheated", "kept", "by_performance")
 _CLOCK = ("latest", "newest", "strikes")  # which the void of a stray date takes back
 
 
@@ -53,7 +54,7 @@ class UndoLog:
         self.offsets = Images(registry.offsets, _all_but(registry.offsets, "variable"), state)
         self.traits = Images(registry.traits, _all_but(registry.traits), state)
         self.standings = Images(registry.standings, _all_but(registry.standings), state)
-        self.seats = Images(registry.match_log, ("player", "undone", "cheated", "kept", "by_performance"), state)
+        self.seats = Images(registry.match_log, _OF_SEATS, state)
         self.offset_seats = Images(registry.offset_log, ("player", "kept"), state)
         self.point_seats = Images(registry.point_log, ("player", "scored"), state)
         self.final_places = Images(registry.final_places, ("player",), state)

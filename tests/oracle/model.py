@@ -190,7 +190,6 @@ def _take_seat(pool, seat):
     player.rating += seat.delta
     if not seat.match.in_season and player.games < player.placed_at:
         player.placed_at += 1
-        player.placements += 1
     player.games += 1
     player.results[seat.result] += 1
     player.in_season[seat.result] += seat.match.in_season
@@ -223,11 +222,9 @@ def _undo(pool, seats, in_series=False):
         if seat.seeds != player.seeds:
             continue
         player.rating -= min(player.worn / seat.worn, 1) * seat.delta
-        if player.placed_at and seat.games + player.placements <= player.placed_at:  # it was no placement game
+        came_late = (seat.time or math.inf) < (pool.season_start or 0) and seat.games < player.placed_at
+        if player.placed_at and (seat.number <= pool.season_rated or came_late):  # it was no placement game
             player.placed_at -= 1
-        elif (seat.time or math.inf) < (pool.season_start or 0) and seat.games < player.placed_at:
-            player.placed_at -= 1
-            player.placements -= 1
         if player.last_played == seat.time:
             player.last_played = seat.played_before
         player.pass_over(seat)
@@ -368,8 +365,7 @@ def season(pool, event):
         player.wear(event["carry"])
         ranks.begin_season(pool, player, event["carry"])
         if "placements" in event:
-            player.placements = event["placements"]
-            player.placed_at = player.games + player.placements
+            player.placed_at = player.games + event["placements"]
     return event.get("time", sure)
 
 

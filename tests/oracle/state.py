@@ -43,7 +43,6 @@ class Player:
     seeds: int = 0  # tells apart the ratings that seeds gave them
     starts: int = 0  # how often a seed or a merge has started them afresh
     placed_at: int = 0  # the games at which their placements end
-    placements: int = 0
     # Their standing.
     points: int | None = None
     placed_after: int = 0

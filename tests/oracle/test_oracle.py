@@ -104,7 +104,7 @@ def in_a_table(rng, rater, oracle, time):
         rater.rate_frame(pd.DataFrame([{"id": event["id"], "date": date, "winner": winner, "loser": loser}]), pool=pool)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(18), 179, 212])
 def test_the_library_does_what_the_oracle_does(seed, tmp_path):
     rng = random.Random(seed)
     rater = Rater(**SETTINGS)

@@ -6,7 +6,7 @@ from tests.oracle import ranks
 from tests.oracle.state import Player, Refusal
 
 UNDOABLE = ("void", "amend", "refund", "adjust", "merge")
-_RATING = ("rating", "games", "results", "last_played", "worn", "placed_at", "placements", "starts")
+_RATING = ("rating", "games", "results", "last_played", "worn", "placed_at", "starts")
 _STANDING = ("points", "placed_after", "shield", "rival", "from_rival", "in_season", "carried", "points_seeded")
 _PROFILE = ("name", "tags", "hidden")
 _SEAT = ("player", "undone", "cheated", "worn", "seeds", "scored")

@@ -234,7 +234,6 @@ def publish(state: State, game: Game, i: int, sigma: float) -> None:
         game.pool.step += match.weight * abs(change.delta) / match.seats
         if match.predates_season and player.games < player.placed_at:  # it is no placement game
             player.placed_at += 1
-            player.placements += 1
         player.games += 1
         player.owed = work.owed
         change.paid = work.paid

@@ -39,7 +39,9 @@ class Void(MatchControl):
     def apply(self, registry: Registry, pool: Pool, resume_at: int) -> Effect:
         take_back.check_supported(pool, "void")
         if versions := take_back.versions_of(registry, pool, self.id):
-            return Effect(take_back.whole_match(registry, pool, take_back.seats_of(registry, pool, self.id, versions)))
+            places = take_back.seats_of(registry, pool, self.id, versions)
+            registry.match_log.write(places, voided=True)
+            return Effect(take_back.whole_match(registry, pool, places))
         if not self.ahead:
             raise take_back.unknown_match(self.id, pool)
         registry.ids.add(pool.number, ids.key_of(self.id), ids.VOIDED)
