@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 import zlib
+from itertools import zip_longest
 
 from tests.support import cli, jsonl, until
 from tests.support.cluster import by_pool, share_out
@@ -23,8 +24,9 @@ def assert_equals_rate(app, values, *flags):
     assert changes
     published = by_pool(app.wait_for(app.changes, len(changes), 180))
     for pool, wanted in by_pool(changes).items():
-        same = published.pop(pool) == wanted  # named, or pytest would spend minutes on a diff
-        assert same, f"the changes of {pool} differ"
+        # Only the first pair, or pytest would spend minutes on a diff.
+        unlike = next((pair for pair in zip_longest(published.pop(pool), wanted) if pair[0] != pair[1]), None)
+        assert not unlike, f"the changes of {pool} differ: {unlike}"
     assert not published
     if refusals:
         assert _unsourced(app.wait_for(app.rejects, len(refusals))) == _unsourced(refusals)
@@ -82,7 +84,8 @@ class Chaos:
 
     def _feed(self):
         producer = self.cluster.producer(message_timeout_ms=0)
-        for pool, value in mixed(self.seed, POOLS):
+        # Its dates must stay in the past, since a `forget` goes by its record's timestamp if that is earlier.
+        for pool, value in mixed(self.seed, POOLS, step_s=30):
             # Half of the pools are keyed to their home, and half sit on some other partition.
             where = {"key": pool} if pool in POOLS[:4] else {"partition": zlib.crc32(pool.encode()) % self.partitions}
             producer.produce(

@@ -27,7 +27,7 @@ def match(number, pool="default", **fields):
     return {"id": f"m{number}", "pool": pool, "time": 1_767_225_600 + 60 * number, **pair, **fields}
 
 
-def mixed(seed, pools, players=40, moderated=False):
+def mixed(seed, pools, players=40, moderated=False, step_s=600):
     """Endless (pool, value) pairs: every shape of match, control events, repeats, conflicts and garbage.
 
     With `moderated` there are also contexts, features, performances, amendments, refunds, merges and profiles.
@@ -41,7 +41,11 @@ def mixed(seed, pools, players=40, moderated=False):
             event = rng.choice(recent)
             yield event["pool"], as_bytes(event | ({"weight": 0.125} if rng.random() < 0.2 else {}))
         else:
-            event = {"id": f"e{number}", "pool": pool, "time": 1_767_225_600 + 600 * number - rng.choice([0, 0, 9000])}
+            event = {
+                "id": f"e{number}",
+                "pool": pool,
+                "time": 1_767_225_600 + step_s * number - rng.choice([0, 0, 9000]),
+            }
             event |= _control(rng, players, recent, pool, number) if roll < 0.15 else _match(rng, players, moderated)
             if moderated and 0.15 <= roll < 0.23:
                 event = {"id": event["id"], "pool": pool, "time": event["time"]} | _moderation(
