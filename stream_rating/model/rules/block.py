@@ -38,6 +38,8 @@ from stream_rating.model.steps.game import (
 )
 from stream_rating.model.steps.terms import Fields
 
+_AHEAD = 8  # seats, at least
+
 
 @kernel
 def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: Array, fields: Fields | None) -> int:
@@ -46,13 +48,13 @@ def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: 
         match = matches[n]
         if is_cramped(state, match):
             return n
-        _look_ahead(state, seats, match, fields)
         game = line_up(state, scratch, match, seats, changes)
         eta = tuning.read(game.pool)
         _gather(state, game)
         if game.model.tuned:
             catching_up.catch_up_phi(game)
         for i in range(match.seats):
+            _look_ahead(state, seats, match, i, fields)
             forecast.drift(state, game, eta, i)
         is_whole = False if fields is None else _prepare_players(state, game, fields)
         forecast.size_up(game, eta)
@@ -80,21 +82,26 @@ def rate(state: State, scratch: Scratch, matches: Array, seats: Array, changes: 
 
 
 @step
-def _look_ahead(state: State, seats: Array, match: Record, fields: Fields | None) -> None:
-    """Prefetches the next matches' players, since in a large pool waiting for memory takes longer than the arithmetic."""
-    for at in range(match.first, min(match.first + match.seats, len(seats) - 16)):
-        prefetch(state.players, seats[at + 16].player)
-        soon = state.players[max(seats[at + 8].player, 0)]
-        prefetch(state.heap, soon.start + soon.at)  # their variance
-        prefetch(state.heap, soon.start + soon.at + LANES - 1)
-        seat = (at + 8 - match.first) % match.seats  # if their match is like this one
-        for place in range(soon.start, soon.start + min(soon.room, (seat + 1) * LANES) + 7, 8):
-            prefetch(state.heap, place)  # the row that they will leave with
-        prefetch(state.segments, seats[at + 8].player)
-        if fields is not None:
-            prefetch(fields.offset_segments, state.players[max(seats[at + 10].player, 0)].offsets)
-            prefetch(fields.offsets, state.players[max(seats[at + 10].player, 0)].offsets)
-            prefetch(fields.offsets, fields.offsets[state.players[max(seats[at].player, 0)].offsets].next)
+def _look_ahead(state: State, seats: Array, match: Record, i: int, fields: Fields | None) -> None:
+    """Prefetches for later matches, since in a large pool waiting for memory takes longer than the arithmetic.
+
+    It does a little with each seat, as the processor stalls on too many requests at once.
+    """
+    at = match.first + i
+    ahead = max(match.seats, _AHEAD)
+    if at + 2 * ahead >= len(seats):
+        return
+    prefetch(state.players, seats[at + 2 * ahead].player)
+    prefetch(state.segments, seats[at + ahead].player)
+    soon = state.players[max(seats[at + ahead].player, 0)]
+    prefetch(state.heap, soon.start + soon.at)  # their variance
+    prefetch(state.heap, soon.start + soon.at + LANES - 1)
+    for place in range(soon.start, soon.start + min(soon.room, (i + 1) * LANES) + 7, 8):
+        prefetch(state.heap, place)  # the row that they will leave with, if their match is like this one
+    if fields is not None:
+        prefetch(fields.offset_segments, soon.offsets)
+        prefetch(fields.offsets, soon.offsets)
+        prefetch(fields.offsets, fields.offsets[state.players[max(seats[at].player, 0)].offsets].next)
 
 
 @step
