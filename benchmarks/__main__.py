@@ -30,6 +30,7 @@ BENCHMARKS = {
     "restore": live.restore,
     "takeover": live.takeover,
     "lifecycle": lifecycle.changes,
+    "following": lifecycle.following,
     "season": lifecycle.season,
     "page": page.opening,
     "ranks": ranks.main,

@@ -3,6 +3,7 @@
 import tempfile
 import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from confluent_kafka import OFFSET_END, TopicPartition
 from benchmarks.apps import SHARDS, backlog, kafka, loaded
 from benchmarks.common import report
 from benchmarks.live import paced
-from benchmarks.worker import drain
+from benchmarks.worker import drain, ours, report_beside, warm_kafka
 from stream_rating import Rater
 from stream_rating.pipeline.core import Sent
 from stream_rating.pipeline.encode import encode_outcomes
@@ -69,12 +70,29 @@ def season() -> None:
         report(f"a season of {players:,} players", f"{_season(players):.2f} s")
 
 
+def following() -> None:
+    """A follower's catching up, in turns with a worker that drains the same matches as a backlog."""
+    records = backlog(400_000, rich=1)
+    with warm_kafka() as cluster, loaded(cluster, records) as old:
+        worker = old.start(session=30)
+        until(lambda: worker.metric("matches_total") == len(records), 300)
+        worker.stop()
+
+        def follow() -> tuple[float, float]:
+            with App(cluster, cluster.folder, quiet=True) as new:
+                follower = new.start("--follow", old.name, session=30)
+                until(lambda: new.changes in cluster.topics())
+                return drain(new, len(records), follower.process)
+
+        report_beside("a follower and a backlog", follow, partial(ours, cluster, records))
+
+
 def changes() -> None:
     with kafka() as cluster:
         for matches in (30_000, 300_000):
             records = backlog(matches + _PACED, players=matches // 3, rich=1)
             with loaded(cluster, records[:matches]) as old, App(cluster, cluster.folder, quiet=True) as new:
-                drained, _ = drain(old, matches, old.start(session=30).process)
+                drain(old, matches, old.start(session=30).process)
                 file = cluster.folder / f"{matches}.db"
                 seconds = {"backup": _seconds_of("backup", file, *old.flags)}
                 seconds["restore"] = _seconds_of(
@@ -90,6 +108,6 @@ def changes() -> None:
                 began = time.perf_counter()
                 cli("erase", "p7", *new.flags, status=None)
                 seconds["erase"] = time.perf_counter() - began
-                report(f"{matches:,} duels, following", f"{followed:,.0f}/s, {followed / drained:.2f} times a backlog")
+                report(f"{matches:,} duels, following", f"{1e6 / followed:.0f} µs a duel")
                 for name, own in seconds.items():
                     report(f"{matches:,} duels, {name}", f"{own:.1f} s")

@@ -7,6 +7,12 @@ from benchmarks.common import as_records, pairs_once, report
 from tests.support import until
 from tests.support.browser import opened
 
+# It looks at each frame. Playwright's own wait soon looks only twice a second.
+_UNTIL_SHOWN = """async (selector) => {
+  while (!document.querySelector(selector)) await new Promise(requestAnimationFrame);
+  await new Promise(requestAnimationFrame);
+}"""
+
 
 def opening() -> None:
     """A match and a wait come before each, so that no board is kept from the last."""
@@ -29,5 +35,5 @@ def opening() -> None:
                 time.sleep(25)
                 began = time.perf_counter()
                 page.goto(f"{worker.url}/#pool=pool-0{address}")
-                page.wait_for_selector(shown)
+                page.evaluate(_UNTIL_SHOWN, shown)
                 report(name, f"{time.perf_counter() - began:.2f} s")
