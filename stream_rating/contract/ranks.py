@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
 MAX_TIERS = 32
+_BEYOND_REACH = 10**12  # points
 _Tier = tuple[Annotated[str, Field(pattern=r"^[^\x00]{1,64}$")], Annotated[int, Field(ge=-(10**6), le=10**6)]]
 _USUAL_TIERS = (("Bronze", 0), ("Silver", 1300), ("Gold", 1500), ("Platinum", 1700), ("Master", 1900))
 _RIVAL_STEPS = 5
@@ -65,24 +66,24 @@ class Tiers:
     def __init__(self, ranks: Ranks) -> None:
         self.names = [name for name, _ in ranks.tiers]
         self.starts = [start for _, start in ranks.tiers]
-        self.labels: list[tuple[str, int | None]] = []  # by level: the tier and the division
-        self.level_starts: list[int] = []
+        labels: list[tuple[str, int | None]] = []
+        starts = []
         widths = [top - start for start, top in pairwise(self.starts)]
         if len(widths) > 1:
             widths[0] = widths[1]
         for name, (start, top), width in zip(self.names, pairwise(self.starts), widths, strict=False):
             for division in range(ranks.divisions, 0, -1):
-                self.labels.append((name, division))
+                labels.append((name, division))
                 lowest = top - division * width // ranks.divisions
-                self.level_starts.append(start if division == ranks.divisions else max(lowest, start))
-        self.labels.append((self.names[-1], None))
-        self.level_starts.append(self.starts[-1])
-
-    def level_of(self, points: int) -> int:
-        return bisect_right(self.level_starts, points, 1) - 1
+                starts.append(start if division == ranks.divisions else max(lowest, start))
+        labels.append((self.names[-1], None))
+        self.level_ends = [*starts, self.starts[-1]][1:]  # of all but the highest
+        ranges = pairwise([-_BEYOND_REACH, *self.level_ends, _BEYOND_REACH])
+        # Each has its tier, its division, its first points and the next level's.
+        self.levels = [(*label, *points) for label, points in zip(labels, ranges, strict=True)]
 
     def label_of(self, points: int | None) -> tuple[str | None, int | None]:
-        return (None, None) if points is None else self.labels[self.level_of(points)]
+        return (None, None) if points is None else self.levels[bisect_right(self.level_ends, points)][:2]
 
 
 @lru_cache(maxsize=256)

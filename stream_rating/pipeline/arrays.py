@@ -18,7 +18,7 @@ from stream_rating.pipeline.core import Pipeline
 from stream_rating.pipeline.rate import ChangeBatch
 from stream_rating.pool.pool import Pool
 
-_CHUNK_SEATS = 1 << 12  # so that the columns stay in the processor's cache
+_CHUNK_SEATS = 1 << 13  # so that the columns stay in the processor's cache
 
 
 class RatedArrays(NamedTuple):

@@ -1,6 +1,7 @@
 """Moves players who are not in a match, and writes their lines of the ledger."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -50,9 +51,8 @@ def add_offsets(registry: Registry, pool: Pool, changes: Sequence[Change]) -> No
 def standing_change(tiers: Tiers, points: int, gained: int, placed: bool) -> StandingChange | None:
     if points == UNPLACED:
         return None
-    level = tiers.level_of(points)
-    tier, division = tiers.labels[level]
-    if level == tiers.level_of(points - gained):
+    tier, division, start, end = tiers.levels[bisect_right(tiers.level_ends, points)]
+    if start <= points - gained < end:
         return StandingChange(points, gained, tier, division, None, placed)
     return StandingChange(points, gained, tier, division, "up" if gained > 0 else "down", placed)
 

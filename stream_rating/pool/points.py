@@ -6,6 +6,7 @@ majority vote. Wins over that rival pay only up to a limit, and wins over anyone
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,13 @@ POINT_LOG = Declaration(
 )
 # Out: a row for each seat.
 POINT_CHANGE = record_type(("ranked placed", "?"), ("points gained", "i4"))
+
+
+class _Opposition(NamedTuple):
+    """What all of one team's members share."""
+
+    beaten: float  # y: the share of the other teams that it has beaten, where a tie is a half
+    weakest: int  # of its opponents, who is the likeliest to be throwing
 
 
 class PointLog(SeatLog):
@@ -114,6 +122,8 @@ def _score(
             continue
         best, best_result = careers.result_of(seats, match.first, match.seats)
         for at in range(match.first, match.first + match.seats):
+            if at == match.first or seats[at].team != seats[at - 1].team:
+                opposition = _opposition(match, seats, changes, at)
             prefetch(rows, state.players[max(seats[min(at + 8, len(seats) - 1)].player, 0)].standing)
             change = changes[at]
             slot = seats[at].player
@@ -137,7 +147,7 @@ def _score(
             if counts and match.digest:
                 _note_before(entry, own, scores)
             if scores:
-                move.gained = _pay(model, match, seats, changes, at, own)
+                move.gained = _pay(model, match, seats, changes, at, own, opposition)
                 if match.digest:
                     entry.gained = move.gained
             elif model.ranked and own.points == UNPLACED and not change.provisional:
@@ -173,16 +183,20 @@ def _note_before(entry: Record, own: Record, scores: bool) -> None:
 
 
 @step
-def _pay(model: Record, match: Record, seats: Array, changes: Array, at: int, own: Record) -> int:
+def _pay(
+    model: Record, match: Record, seats: Array, changes: Array, at: int, own: Record, opposition: _Opposition
+) -> int:
     """Changes one seat's points, shield and rival, and returns what it gained."""
     change = changes[at]
     p = min(max(change.expected, 1e-12), 1 - 1e-12)
     gap = min(max((own.points - change.before - change.drift) / SCALE, -50.0), 50.0)
     q = p / (p + (1 - p) * math.exp(-gap))
     worth = 2 * model.rank_step * match.weight * seats[at].weight
-    gained = int(np.rint(worth * (_share_beaten(match, seats, at) - q)))
-    if model.rival_limit:
-        gained = _limit_by_rival(model, match, seats, changes, at, own, gained)
+    gained = int(np.rint(worth * (opposition.beaten - q)))
+    meets_rival = _is_opponent(match, seats, at, own.rival)
+    is_alone_with_them = meets_rival and match.seats == 2 and change.has_one_opponent  # with nobody else to outrank
+    if model.rival_limit and not is_alone_with_them:
+        gained = _limit_by_rival(model, own, gained, opposition.weakest, meets_rival)
     before = int(own.points)
     tier = standings.tier_of(model, before)
     own.points = standings.within_range(model, before + gained)
@@ -195,33 +209,35 @@ def _pay(model: Record, match: Record, seats: Array, changes: Array, at: int, ow
 
 
 @step
-def _share_beaten(match: Record, seats: Array, at: int) -> float:
-    """y: the share of the other teams that a seat's team has beaten, where a tie is a half."""
-    if seats[at].forfeits:
-        return 0.0
+def _opposition(match: Record, seats: Array, changes: Array, at: int) -> _Opposition:
     beaten = 0.0
-    team = -1
-    for other in seats[match.first : match.first + match.seats]:
-        if other.team != team and other.team != seats[at].team:
+    weakest = NOBODY
+    lowest = math.inf
+    for place in range(match.first, match.first + match.seats):
+        other = seats[place]
+        if other.team == seats[at].team:
+            continue
+        if place == match.first or other.team != seats[place - 1].team:
             beaten += 0.5 * (other.rank >= seats[at].rank) + 0.5 * (other.rank > seats[at].rank)
-        team = other.team
-    return float(beaten / seats[match.first + match.seats - 1].team)
+        if other.player != NOBODY and changes[place].before < lowest:
+            weakest = other.player
+            lowest = changes[place].before
+    if seats[at].forfeits:
+        beaten = 0.0
+    return _Opposition(beaten / seats[match.first + match.seats - 1].team, weakest)
 
 
 @step
-def _limit_by_rival(model: Record, match: Record, seats: Array, changes: Array, at: int, own: Record, gain: int) -> int:
-    """All stand-ins count as one rival, NOBODY. Of several opponents, the weakest is the likeliest to be throwing."""
-    weakest = NOBODY
-    lowest = math.inf
-    meets_rival = False
-    for other in range(match.first, match.first + match.seats):
-        if seats[other].team != seats[at].team and seats[other].player != NOBODY:
-            meets_rival |= seats[other].player == own.rival
-            if changes[other].before < lowest:
-                weakest = seats[other].player
-                lowest = changes[other].before
-    if meets_rival and match.seats == 2 and changes[at].has_one_opponent:  # with nobody else to play, or to outrank
-        return gain
+def _is_opponent(match: Record, seats: Array, at: int, player: int) -> bool:
+    for other in seats[match.first : match.first + match.seats]:
+        if other.player == player != NOBODY:
+            return bool(other.team != seats[at].team)
+    return False
+
+
+@step
+def _limit_by_rival(model: Record, own: Record, gain: int, weakest: int, meets_rival: bool) -> int:
+    """All stand-ins count as one rival, NOBODY."""
     if meets_rival or weakest == own.rival:
         gain = min(gain, max(model.rival_limit - own.from_rival, 0))
         own.from_rival = max(own.from_rival + gain, 0)
