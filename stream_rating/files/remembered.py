@@ -169,10 +169,12 @@ class Memory:
     def _original_of(self, found: Matches, layout: Layout, hints: Hints) -> Known | None:
         """An earlier file of whose rows this has most, and another row of those days for each that it lacks."""
         is_rated = self._rated(found)
+        rated = sum(is_rated)
         for known in self._like(layout.header, hints):
-            lacking = known.rows - sum(is_rated)
-            has_others = lacking <= len(_suspects(found, is_rated, known.latest_s))
-            if 0 < lacking < sum(is_rated) and has_others and not _has_moved_on(found, known):
+            lacking = known.rows - rated
+            if not 0 < lacking < rated or _has_moved_on(found, known):
+                continue
+            if lacking <= len(_suspects(found, is_rated, known.latest_s)):
                 return known
         return None
 

@@ -66,11 +66,10 @@ def repacked(value: bytes, pack: Pack) -> bytes:
     return head + (sealed(head, compressed(pack))[1] or b"")
 
 
-def renumbered(value: bytes, places: list[int], first: int) -> bytes:
+def renumbered(pack: Pack, version: int, places: list[int], first: int) -> bytes:
     """Some of a pack's events, numbered from `first`, for another app's journal."""
-    pack = unpacked(value)
     columns = ([column[at] for at in places] for column in (pack.pools, pack.timestamps, pack.values))
-    return repacked(_HEAD.pack(format_of(value), first, len(places)), Pack(*columns))  # type: ignore[arg-type]
+    return repacked(_HEAD.pack(version, first, len(places)), Pack(*columns))  # type: ignore[arg-type]
 
 
 def padding(numbers: range) -> bytes:

@@ -70,7 +70,9 @@ class Season(Control):
 
     def _begin(self, registry: Registry, pool: Pool) -> None:
         record = pool.record
-        if not (self.own_time or self.stamp_ms):  # from one match's mistyped date, no match would score until then
+        if not (
+            self.own_time or self.stamp_ms
+        ):  # the clock may rest on one mistyped date, before which nobody would score
             self.time = from_seconds(clock.surely_reached(record))
         season = seasons.Season(
             id=self.id,

@@ -128,7 +128,8 @@ class Replay:
                 events = journal.unpacked(pack.value or b"")
                 if self._life.mirrors not in (None, events.revision):
                     raise has_parted(self._life.app)
-                for own, pool, timestamp, value, mark in zip(numbers, *events.columns(), strict=False):  # or padding
+                used = numbers if events.values else ()  # padding has numbers, and no events
+                for own, pool, timestamp, value, mark in zip(used, *events.columns(), strict=True):
                     if number <= own < end and home_of(pool, shards) == self._shard:
                         records.append(Fetched(pack.topic, at, pack.offset, timestamp, None, value, ()))
                         places.append((pack.offset, own))

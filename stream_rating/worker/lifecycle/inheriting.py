@@ -52,8 +52,9 @@ async def _packs_for(shard: int, shards: int, old: Topics, scanner: Scanner, end
         async for value in archive.packs_of(old, scanner, source):
             if journal.span_of(value).start >= ends[source]:
                 break
-            places = [at for at, pool in enumerate(journal.unpacked(value).pools) if home_of(pool, shards) == shard]
+            pack = journal.unpacked(value)
+            places = [at for at, pool in enumerate(pack.pools) if home_of(pool, shards) == shard]
             if places:
-                yield journal.renumbered(value, places, count)
+                yield journal.renumbered(pack, journal.format_of(value), places, count)
                 count += len(places)
     yield journal.padding(range(count, sum(ends)))
